@@ -90,6 +90,9 @@ class Settings(BaseSettings):
     max_value_size: _Size = Field(
         ByteSize(256 * _MIB), description="The largest value that a task may return or push."
     )
+    storage_url: str | None = Field(
+        None, repr=False, description="An fsspec URL that every node reaches, for large values and logs."
+    )
     max_task_memory: _Size | None = Field(
         None, description="A task that takes more is ended. By default, nine tenths of its node's memory."
     )
