@@ -173,7 +173,12 @@ class Tries:
             run=run.record, task=instance.record, timeout=timeout, wait=wait.record if wait else None
         )
         self._journal.jobs[job_id] = Job(
-            job_id=job_id, work=work, code=run.plan.code, resources=spec.resources, granted=granted
+            job_id=job_id,
+            work=work,
+            code=run.plan.code,
+            resources=spec.resources,
+            granted=granted,
+            shares_process=spec.isolation == "shared",
         )
 
     def is_granted(self, job_id: int) -> bool:

@@ -36,6 +36,7 @@ class Job(Struct, frozen=True, kw_only=True):
     resources: Resources
     granted: bool
     """If not, the job asks for its grant once it has reached a worker, and starts only if it gets one."""
+    shares_process: bool = False
     environment: dict[str, str] | None = None
     """That of the local program that submitted the run; otherwise the job has the node's."""
     directory: str | None = None

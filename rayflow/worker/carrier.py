@@ -10,11 +10,14 @@ from rayflow.model.events import JobEnded
 from rayflow.model.jobs import Ending, Job, Outcome, log_chunk
 from rayflow.model.records import LogChunk
 from rayflow.worker.links import Link, Links
+from rayflow.worker.window import Window
 from rayflow.worker.wire import Asked, Begun, Finished, Halt, Logged, Renew, Start
 
 _QUIET_SECONDS = 0.025
 """A carrier that ends sooner than this never calls the dispatcher."""
 _FRESH_SECONDS = 1.0
+_LINGER_SECONDS = 0.05
+"""While jobs wait for their turn here, results wait this long at most, so that one call reports several."""
 
 
 class Uplink(Protocol):
@@ -51,6 +54,8 @@ class Carrier:
         self._unreported: list[Result] = []
         self._uncopied: list[Result] = []
         self._changed = asyncio.Event()
+        self._window = Window()
+        self._linger: asyncio.TimerHandle | None = None
 
     async def run(self) -> list[Result]:
         """Run until no job is left, and give the results of which the dispatcher has no copy yet."""
@@ -87,9 +92,17 @@ class Carrier:
     def _collect(self) -> None:
         for job_id in [job_id for job_id, task in self._running.items() if task.done()]:
             self._running.pop(job_id).result()
-        if self._unreported:
-            self._uplink.report(self._unreported)
-            self._unreported = []
+        if len(self._unreported) > self._window.waiting:
+            self._report()
+        elif self._unreported and self._linger is None:
+            self._linger = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._report)
+
+    def _report(self) -> None:
+        if self._linger is not None:
+            self._linger.cancel()
+            self._linger = None
+        self._uplink.report(self._unreported)
+        self._unreported = []
 
     async def _keep_polling(self) -> None:
         await asyncio.sleep(_QUIET_SECONDS)
@@ -118,7 +131,8 @@ class Carrier:
         return not news.dismissed
 
     async def _carry(self, job: Job) -> None:
-        finished = await self._run(job)
+        async with self._window.turn():
+            finished = await self._run(job)
         last = log_chunk(job, finished.log.offset, finished.log.data) if finished.log else None
         result = Result(JobEnded(job.job_id, finished.outcome, self._uplink.node), last)
         self._halted.pop(job.job_id, None)

@@ -14,9 +14,10 @@ from rayflow.model.errors import LoadError
 from rayflow.model.jobs import Ending, Outcome
 from rayflow.model.requests import Ask
 from rayflow.sdk.masking import announcing
+from rayflow.worker import tree
 from rayflow.worker.bundles import open_job_code
 from rayflow.worker.logs import log_handler
-from rayflow.worker.wire import Asker, Channel, Finished, Start
+from rayflow.worker.wire import Asker, Channel, Done, Start
 from rayflow.worker.work import run_job
 
 
@@ -30,23 +31,36 @@ def prepare_output() -> None:
 
 
 def serve(connection: socket.socket, opened: Opened | None, cache: Path) -> None:
-    """Wait for one job and run it. With no `opened`, this process loads the DAG file for itself."""
+    """Run one job, or those that share a process. With no `opened`, it loads the DAG file for itself."""
+    reseed()
+    atexit._clear()
+    channel = Channel(connection)
+    while isinstance(start := channel.receive(), Start):
+        done = _do(start, opened, cache, Asker(channel))
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(Exception):  # The task may have closed or replaced it.
+                stream.flush()
+        channel.send(done)
+        if not done.stays:
+            return
+
+
+def reseed() -> None:
     # Python reseeds `random` after a fork; NumPy does not.
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed()
-    atexit._clear()
-    channel = Channel(connection)
-    start = channel.receive()
-    if not isinstance(start, Start):
-        return
-    asker = Asker(channel)
+
+
+def _do(start: Start, opened: Opened | None, cache: Path, asker: Asker) -> Done:
+    # A file that each job loads anew must not meet what an earlier load left, nor a job another's GPUs.
+    may_stay = start.job.shares_process and opened is not None and not start.variables
     with announcing(asker.hide):
-        outcome = _load_and_run(start, opened, cache, asker)
+        outcome = _within_limit(_load_and_run(start, opened, cache, asker), start.policy.max_value_size)
+        # An exception may have left anything half done.
+        if may_stay and outcome.ending is Ending.SUCCESS and tree.has_been_alone():
+            return Done(outcome, was_alone=True, stays=True)
         atexit._run_exitfuncs()
-    for stream in (sys.stdout, sys.stderr):
-        with contextlib.suppress(Exception):  # The task may have closed or replaced it.
-            stream.flush()
-    channel.send(Finished(_within_limit(outcome, start.policy.max_value_size)))
+    return Done(outcome, tree.has_been_alone(), stays=False)
 
 
 def _load_and_run(start: Start, opened: Opened | None, cache: Path, ask: Ask) -> Outcome:

@@ -1,8 +1,11 @@
 """Forking, watching and ending whole process trees."""
 
+import _signal  # type: ignore[import-not-found]
+import _thread
 import contextlib
 import ctypes
 import os
+import resource
 import select
 import signal
 import socket
@@ -88,6 +91,17 @@ def has_children() -> bool:
     return True
 
 
+def has_been_alone() -> bool:
+    """Whether this process has never had a child, and has no other thread."""
+    return (
+        not _thread._count()
+        and not has_children()
+        and not resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+        # The children of a process that ignores this signal leave no trace.
+        and _signal.getsignal(signal.SIGCHLD) == signal.SIG_DFL
+    )
+
+
 def readable(sources: Iterable[int | socket.socket], seconds: float | None) -> list[int | socket.socket]:
     return select.select(sources, [], [], seconds)[0]
 
@@ -114,6 +128,7 @@ class Deaths:
 
     def close(self) -> None:
         signal.set_wakeup_fd(-1)
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        # The public function makes an enum of the last handler, which costs a new fork a tenth of a millisecond.
+        _signal.signal(signal.SIGCHLD, _signal.SIG_DFL)
         os.close(self.fd)
         os.close(self._write_end)

@@ -61,6 +61,16 @@ class Logged(Struct, frozen=True, tag="logged"):
     data: bytes
 
 
+class Done(Struct, frozen=True, tag="done"):
+    """A child's last word on its job."""
+
+    outcome: Outcome
+    was_alone: bool
+    """It has started no process, and has no thread that still could."""
+    stays: bool
+    """It waits for another job that shares a process."""
+
+
 class Finished(Struct, frozen=True, tag="finished"):
     outcome: Outcome
     log: Logged | None = None
@@ -84,7 +94,7 @@ class Described(Struct, frozen=True, tag="described"):
     details: str = ""
 
 
-Message = Describe | Described | Start | Renew | Halt | Reply | Begun | Asked | Hide | Logged | Finished
+Message = Describe | Described | Start | Renew | Halt | Reply | Begun | Asked | Hide | Logged | Done | Finished
 
 READ_SIZE = 1 << 16
 _HEADER = struct.Struct("!Q")

@@ -1,0 +1,124 @@
+"""A guardian's children, which are forked ahead of their jobs."""
+
+import contextlib
+import os
+import signal
+import socket
+import time
+from collections import deque
+from collections.abc import Callable
+
+from rayflow.worker import tree
+from rayflow.worker.wire import Channel
+
+# After each fork the parent must copy every page that it writes to. Forks in a row pay for that once.
+_MOST_SPARES = 8
+_QUICK_SECONDS = 0.1
+
+
+class Child:
+    def __init__(self, main: Callable[[socket.socket], None]) -> None:
+        ours, theirs = socket.socketpair()
+        self.output, write_end = os.pipe()
+        self.channel = Channel(ours)
+        self.exit_code: int | None = None
+
+        def start() -> None:
+            os.setpgid(0, 0)
+            tree.die_with_parent()
+            self.close()
+            os.dup2(write_end, 1)
+            os.dup2(write_end, 2)
+            os.close(write_end)
+            main(theirs)
+
+        self.pid = tree.fork(start)
+        os.close(theirs.detach())
+        os.close(write_end)
+        ours.setblocking(False)
+        os.set_blocking(self.output, False)
+
+    def signal(self, number: int) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self.pid, number)
+
+    def close(self) -> None:
+        os.close(self.channel.socket.detach())
+        os.close(self.output)
+
+
+class Spares:
+    def __init__(self, main: Callable[[socket.socket], None]) -> None:
+        """`main` runs in each child, with its connection to the guardian."""
+        self._main = main
+        self.deaths = tree.Deaths()
+        self._fresh: deque[Child] = deque()
+        self._shared: Child | None = None
+        """One that has run jobs which share a process, and waits for the next."""
+        self._streak = 0
+        """How many jobs in a row were quick and started no process."""
+        self._taken_at = 0.0
+
+    def restock(self) -> None:
+        if not (self._fresh or self._shared):
+            for _ in range(min(self._streak // 4 + 1, _MOST_SPARES)):
+                self._fresh.append(self._fork())
+
+    def take(self, shared: bool) -> Child:
+        self._taken_at = time.monotonic()
+        if self._shared is not None:
+            self._fresh.appendleft(self._shared)
+            self._shared = None
+            if not shared:
+                _end(self._fresh.popleft())
+        self.reap()
+        while self._fresh:
+            if (child := self._fresh.popleft()).exit_code is None:
+                return child
+            child.close()
+        return self._fork()
+
+    def reap(self, *busy: Child) -> None:
+        """Note the exit code of each child that has ended."""
+        if codes := self.deaths.reap():
+            for child in (*busy, *self._fresh):
+                child.exit_code = codes.get(child.pid, child.exit_code)
+
+    def sweep(self, ended: Child, was_alone: bool) -> None:
+        """End all that a child has left running."""
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(ended.pid, signal.SIGKILL)
+        is_quick = was_alone and time.monotonic() < self._taken_at + _QUICK_SECONDS
+        self._streak = self._streak + 1 if is_quick else 0
+        if not is_quick:
+            self.dismiss()  # The quick look for strays cannot tell them from spares.
+        if not self._fresh and tree.has_children():
+            tree.kill_children()
+
+    def give_back(self, child: Child) -> None:
+        if child.exit_code is None:
+            self._shared = child
+        else:
+            child.close()
+
+    def dismiss(self) -> None:
+        for child in filter(None, (self._shared, *self._fresh)):
+            _end(child)
+        self._shared = None
+        self._fresh.clear()
+
+    def _fork(self) -> Child:
+        def main(connection: socket.socket) -> None:
+            self.deaths.close()
+            for sibling in self._fresh:
+                sibling.close()
+            self._main(connection)
+
+        return Child(main)
+
+
+def _end(child: Child) -> None:
+    if child.exit_code is None:
+        child.signal(signal.SIGKILL)
+        os.waitpid(child.pid, 0)
+    child.close()
