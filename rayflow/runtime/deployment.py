@@ -116,6 +116,8 @@ class Deployment:
                 lifetime="detached" if self._layout.detached else None,
                 num_cpus=0,
                 max_restarts=-1,
+                # Or the dashboard's list of tasks would be mostly the actors' calls to each other.
+                enable_task_events=False,
                 **options,
             ).remote(*arguments)
 

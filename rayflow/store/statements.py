@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Column, Dialect, Table, TypeDecorator
+from sqlalchemy import Column, Dialect, LargeBinary, Table, TypeDecorator
 
 Values = Sequence[Any]
 
@@ -30,6 +30,21 @@ class Statement:
         return row
 
 
+class Insert(Statement):
+    def __init__(self, dialect: Dialect, table: Table, tail: str) -> None:
+        columns = [column for column in table.columns if column is not table.autoincrement_column]
+        into = f'INSERT INTO "{table.name}" ({_names(columns)})'
+        super().__init__(dialect, f"{into} VALUES ", columns, tail)
+        fields = ", ".join(
+            f"decode(r->>{place}, 'base64')"
+            if isinstance(column.type, LargeBinary)
+            else f"(r->>{place})::{column.type.compile(dialect)}"
+            for place, column in enumerate(columns)
+        )
+        self.from_json = f"{into} SELECT {fields} FROM jsonb_array_elements(%s) AS r{tail}"
+        """For Postgres. Its one parameter is an array of the rows, each an array."""
+
+
 class Write(NamedTuple):
     statement: Statement
     rows: Iterable[Values]
@@ -37,13 +52,13 @@ class Write(NamedTuple):
 
 def insert_new(dialect: Dialect, table: Table) -> Statement:
     """Insert the rows that are not there yet. They hold every column that the database does not number."""
-    return _insert(dialect, table, " ON CONFLICT DO NOTHING")
+    return Insert(dialect, table, " ON CONFLICT DO NOTHING")
 
 
 def upsert(dialect: Dialect, table: Table) -> Statement:
     others = (column.name for column in table.columns if not column.primary_key)
     changes = ", ".join(f'"{name}" = excluded."{name}"' for name in others)
-    return _insert(dialect, table, f" ON CONFLICT ({_names(table.primary_key)}) DO UPDATE SET {changes}")
+    return Insert(dialect, table, f" ON CONFLICT ({_names(table.primary_key)}) DO UPDATE SET {changes}")
 
 
 def delete(dialect: Dialect, table: Table, key: int | str) -> Statement:
@@ -52,11 +67,6 @@ def delete(dialect: Dialect, table: Table, key: int | str) -> Statement:
     # SQLite gets its rows one at a time, and would scan the table for an IN.
     test, tail = ("= ", "") if dialect.name == "sqlite" else ("IN (VALUES ", ")")
     return Statement(dialect, f'DELETE FROM "{table.name}" WHERE ({_names(columns)}) {test}', columns, tail)
-
-
-def _insert(dialect: Dialect, table: Table, tail: str) -> Statement:
-    columns = [column for column in table.columns if column is not table.autoincrement_column]
-    return Statement(dialect, f'INSERT INTO "{table.name}" ({_names(columns)}) VALUES ', columns, tail)
 
 
 def _names(columns: Iterable[Column[Any]]) -> str:

@@ -1,13 +1,19 @@
 """Sends statements as one transaction, on a connection that is kept for the next."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import msgspec
 from sqlalchemy import PoolProxiedConnection
 
 from rayflow.store.database import Database
-from rayflow.store.statements import Write
+from rayflow.store.statements import Insert, Write
+
+_FEW_ROWS = 2
+_MOST_ROWS = 200
+"""In one JSON array, which Postgres caps at 256 MiB."""
+_to_json = msgspec.json.Encoder().encode
 
 
 class Writer:
@@ -39,14 +45,18 @@ def _send_to_postgres(connection: Any, writes: Sequence[Write]) -> None:
     # The statements of one message are one transaction, which starts when all of it has arrived. So it takes
     # one round trip, and a sender that freezes holds no lock.
     with connection.cursor() as cursor:
-        cursor.execute(
-            b";".join(
-                statement.head.encode()
-                + b",".join([cursor.mogrify(statement.row, statement.encode(row)) for row in rows])
-                + statement.tail.encode()
-                for statement, rows in writes
-            )
-        )
+        cursor.execute(b";".join(text for write in writes for text in _spell(cursor, write)))
+
+
+def _spell(cursor: Any, write: Write) -> Iterator[bytes]:
+    statement, rows = write.statement, list(map(write.statement.encode, write.rows))
+    if isinstance(statement, Insert) and len(rows) > _FEW_ROWS:
+        # Both the driver and the server take several times as long over as many literals.
+        for first in range(0, len(rows), _MOST_ROWS):
+            yield cursor.mogrify(statement.from_json, [_to_json(rows[first : first + _MOST_ROWS]).decode()])
+    else:
+        spelt = b",".join([cursor.mogrify(statement.row, row) for row in rows])
+        yield statement.head.encode() + spelt + statement.tail.encode()
 
 
 def _send_to_sqlite(connection: Any, writes: Sequence[Write]) -> None:

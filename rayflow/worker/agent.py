@@ -17,9 +17,9 @@ import psutil
 
 from rayflow import compat
 from rayflow.worker import tree
-from rayflow.worker.attempt import warm_up
-from rayflow.worker.child import prepare_output
-from rayflow.worker.links import BLANK_KEY, KEY_SIZE
+from rayflow.worker.child import prepare_output, rehearse_jobs
+from rayflow.worker.keys import BLANK_KEY, KEY_SIZE
+from rayflow.worker.stocks import Serve, Stocks
 from rayflow.worker.template import BLANK, LOADED, serve_template
 
 _MOST_TEMPLATES = 32
@@ -31,22 +31,27 @@ class _Agent:
         self._listener = listener
         self._lock = lock
         self._cache = folder / "bundles"
-        self._deaths = tree.Deaths()
+        self._brood = tree.Brood()
+        self._stocks = Stocks(self._fork, self._be_template)
         self._controls: OrderedDict[bytes, socket.socket] = OrderedDict()
-        self._templates: set[int] = set()
+        self._routed: socket.socket | None = None
         self._spare: socket.socket | None = None
         """A template that is forked ahead, and has no key yet."""
 
     def serve(self, node: psutil.Process) -> None:
+        sources = [self._listener, self._brood.deaths.fd, self._stocks.reports]
         while tree.is_alive(node):
+            self._stocks.retire_old()
             # Only in a lull, so that making the spare takes no core from the run that took the last.
-            self._spare = self._spare or self._fork_template()
-            while readable := tree.readable([self._listener, self._deaths.fd], 1 if self._spare else 0.1):
-                if self._deaths.fd in readable:
-                    self._bury()
+            self._spare = self._spare or self._fork(self._be_spare)
+            while readable := tree.readable(sources, 1 if self._spare else 0.1):
+                if self._brood.deaths.fd in readable:
+                    self._brood.bury()
+                if self._stocks.reports in readable:
+                    self._stocks.hear()
                 if self._listener in readable:
-                    with self._listener.accept()[0] as connection:
-                        self._route(connection)
+                    with self._listener.accept()[0] as self._routed:
+                        self._route(self._routed)
 
     def _route(self, connection: socket.socket) -> None:
         if not tree.readable([connection], 5):
@@ -59,7 +64,7 @@ class _Agent:
             if key not in self._controls:
                 if len(self._controls) >= _MOST_TEMPLATES:
                     self._controls.popitem(last=False)[1].close()
-                self._controls[key], self._spare = self._spare or self._fork_template(connection), None
+                self._controls[key] = self._stocks.fork_template(key) or self._plain_template()
             if self._pass_on(connection, key):
                 return
 
@@ -73,32 +78,36 @@ class _Agent:
         self._controls.move_to_end(key)
         return True
 
-    def _fork_template(self, *still_open: socket.socket) -> socket.socket:
+    def _plain_template(self) -> socket.socket:
+        spare, self._spare = self._spare, None
+        return spare or self._fork(self._be_template)
+
+    def _fork(self, serve: Serve) -> socket.socket:
         ours, theirs = socket.socketpair()
         ours.setblocking(False)
 
         def main() -> None:
-            self._deaths.close()
             os.close(self._lock)
-            for inherited in (self._listener, ours, *still_open, *self._controls.values()):
-                inherited.close()
+            self._stocks.forget()
+            for inherited in (self._listener, ours, self._routed, self._spare, *self._controls.values()):
+                if inherited is not None:
+                    inherited.close()
             # What a file prints while it loads belongs to no task, and may be secret.
             with Path(os.devnull).open("wb") as nowhere:
                 os.dup2(nowhere.fileno(), 1)
                 os.dup2(nowhere.fileno(), 2)
-            if not still_open:  # Nobody waits yet, so copy now the pages that loading will write to.
-                warm_up(None)
-            serve_template(theirs, self._cache)
+            serve(theirs)
 
-        self._templates.add(tree.fork(main))
-        theirs.close()
+        with theirs:
+            self._brood.fork(main)
         return ours
 
-    def _bury(self) -> None:
-        codes = self._deaths.reap()
-        self._templates -= codes.keys()
-        if any(codes.values()):
-            tree.kill_children(spared=self._templates)
+    def _be_spare(self, control: socket.socket) -> None:
+        rehearse_jobs(times=1)  # Nobody waits yet, so copy now the pages that a run will write to.
+        self._be_template(control)
+
+    def _be_template(self, control: socket.socket) -> None:
+        serve_template(control, self._cache, self._stocks.reporting)
 
 
 def main(listener: int, lock: int, folder: Path, node_pid: int) -> None:
@@ -109,7 +118,7 @@ def main(listener: int, lock: int, folder: Path, node_pid: int) -> None:
     tree.adopt_orphans()
     prepare_output()
     compat.install()
-    warm_up(None)
+    rehearse_jobs()
     with contextlib.suppress(psutil.NoSuchProcess):
         _Agent(socket.socket(fileno=listener), lock, folder).serve(psutil.Process(node_pid))
     # Ray's workers outlive their node by a moment. A job that was killed now would be reported, and its retry

@@ -36,7 +36,6 @@ from rayflow.worker.deferring import deferral_of, resume, start_from_trigger
 from rayflow.worker.failures import describe_failure, show, storable
 from rayflow.worker.interruptions import Interruptions
 from rayflow.worker.memento import write_memento
-from rayflow.worker.rehearsal import prepare, rehearse
 from rayflow.worker.rendering import describe_fields, map_label, render
 from rayflow.worker.results import store_links, store_result
 
@@ -257,11 +256,3 @@ def _ended_by(error: BaseException, terminated: bool) -> Outcome:
     show(traceback)
     is_fatal = isinstance(error, AirflowFailException | AirflowSensorTimeout)
     return Outcome(ending=Ending.FATAL if is_fatal else Ending.FAILED, cause=cause, traceback=traceback)
-
-
-def warm_up(dag: DAG | None) -> None:
-    """Pay now, before a fork, for what attempts would each pay for. It runs no user code."""
-    if dag is None:
-        rehearse(run_attempt)
-    else:
-        prepare(dag)

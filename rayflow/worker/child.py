@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 from rayflow.loader import Opened
+from rayflow.loader.effects import Effects
 from rayflow.model.errors import LoadError
 from rayflow.model.jobs import Ending, Outcome
 from rayflow.model.requests import Ask
@@ -17,8 +18,12 @@ from rayflow.sdk.masking import announcing
 from rayflow.worker import tree
 from rayflow.worker.bundles import open_job_code
 from rayflow.worker.logs import log_handler
+from rayflow.worker.rehearsal import rehearsals
 from rayflow.worker.wire import Asker, Channel, Done, Start
 from rayflow.worker.work import run_job
+
+# Python rewrites a function's bytecode in its first few calls. In a fork, each rewrite would copy a page.
+_REHEARSALS = 10
 
 
 def prepare_output() -> None:
@@ -43,6 +48,15 @@ def serve(connection: socket.socket, opened: Opened | None, cache: Path) -> None
         channel.send(done)
         if not done.stays:
             return
+
+
+def rehearse_jobs(times: int = _REHEARSALS) -> None:
+    """Pay now, before a fork, for what each child would pay for. It runs no user code."""
+    for dag, start in rehearsals(times):
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            Channel(ours).send(start)
+            serve(theirs, Opened({dag.dag_id: dag}, Effects()), Path())
 
 
 def reseed() -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import fcntl
-import hashlib
 import os
 import socket
 import subprocess
@@ -11,14 +10,11 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
-import msgspec
-
 from rayflow.model.errors import RayflowError
-from rayflow.model.jobs import Attempt, Job
+from rayflow.model.jobs import Job
+from rayflow.worker.keys import BLANK_KEY, template_key
 from rayflow.worker.wire import READ_SIZE, Inbox, Message, frame
 
-KEY_SIZE = 16
-BLANK_KEY = bytes(KEY_SIZE)
 _MOST_IDLE = 64
 _PRIVATE_VARIABLES = (
     "RAYFLOW_DATABASE_URL",
@@ -34,17 +30,6 @@ _DETACH = ["/bin/sh", "-c", '"$@" &', "sh"]
 def public_environment() -> dict[str, str]:
     """This process's environment, less what user code is not given."""
     return {name: value for name, value in os.environ.items() if name.upper() not in _PRIVATE_VARIABLES}
-
-
-def template_key(job: Job) -> bytes:
-    """Jobs with one key share one loading of their DAG file: a run does, but a retry gets its own."""
-    work = job.work
-    retry = None
-    if isinstance(work, Attempt) and work.task.try_number > 1:
-        retry = (work.task.key.task_id, work.task.try_number)
-    run = job.run
-    identity = (job.code, (run.key, run.queued_at, run.clear_number) if run else None, retry)
-    return hashlib.blake2b(msgspec.msgpack.encode(identity), digest_size=KEY_SIZE).digest()
 
 
 class Link(asyncio.BufferedProtocol):

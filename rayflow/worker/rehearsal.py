@@ -2,36 +2,38 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
+from rayflow.model.code import Code
 from rayflow.model.dialects import AirflowVersion
-from rayflow.model.errors import RayflowError
-from rayflow.model.jobs import Attempt, Outcome
-from rayflow.model.keys import RunKey, TaskKey
+from rayflow.model.dispatch import Policy
+from rayflow.model.jobs import Attempt, Job
+from rayflow.model.keys import UNMAPPED, RunKey, TaskKey
 from rayflow.model.records import RunRecord, TaskRecord
-from rayflow.model.requests import Ask, Request
-from rayflow.model.spec import Input
+from rayflow.model.spec import Input, Resources
 from rayflow.model.states import RunState, RunType
 from rayflow.model.values import RETURN_VALUE, XCom
 from rayflow.sdk import values
 from rayflow.sdk.dag import DAG
 from rayflow.sdk.decorators.task import task
+from rayflow.sdk.operators.python import PythonOperator
 from rayflow.sdk.params import ParamsDict
 from rayflow.sdk.templates import template_leaves
+from rayflow.worker.wire import Start
 
-# Python rewrites a function's bytecode in its first few calls. In a fork, each rewrite would copy a page.
-_REHEARSALS = 12
 # Compiling delays the run's first task, and each template is of use to only the tasks that have it.
 _MOST_TEMPLATES = 32
 
 
-def rehearse(run_attempt: Callable[[DAG, Attempt, Ask], Outcome]) -> None:
-    """Run attempts of a small DAG of our own."""
+def rehearsals(times: int) -> Iterator[tuple[DAG, Start]]:
+    """Jobs of a small DAG of our own."""
     with DAG("rehearsal", auto_register=False) as dag:
         echo = task(_echo, show_return_value_in_logs=False)
         echo.override(task_id="second")(echo.override(task_id="first")(1))
+        echo.override(task_id="mapped").expand(value=[None])
+        PythonOperator(task_id="plain", python_callable=_echo, op_args=[None])
     now = datetime.now(UTC)
     run = RunRecord(
         key=RunKey(dag.dag_id, "rehearsal"),
@@ -44,20 +46,22 @@ def rehearse(run_attempt: Callable[[DAG, Attempt, Ask], Outcome]) -> None:
         data_interval_start=now,
         data_interval_end=now,
     )
-    first, second = (TaskKey(dag.dag_id, "rehearsal", task_id) for task_id in dag.task_ids)
+    first, *others = (
+        TaskKey(dag.dag_id, "rehearsal", one.task_id, 0 if one.is_mapped else UNMAPPED) for one in dag.tasks
+    )
     inputs = {Input("first", RETURN_VALUE): (XCom(first, RETURN_VALUE, values.encode({"rows": [1]})),)}
-    attempt = Attempt(run=run, task=TaskRecord(key=second, try_number=1), inputs=dict(inputs))
-    for version in [AirflowVersion.TWO, AirflowVersion.THREE] * _REHEARSALS:
+    policy = Policy(lease=1, kill_grace=1, load_timeout=1, max_log_size=1, max_value_size=1 << 10)
+    for version, key in itertools.product([AirflowVersion.TWO, AirflowVersion.THREE] * times, others):
         dag.airflow_version = version
-        run_attempt(dag, attempt, _refuse)
+        attempt = Attempt(run=run, task=TaskRecord(key=key, try_number=1), inputs=dict(inputs))
+        job = Job(
+            job_id=0, work=attempt, code=Code("", "", "file", version), resources=Resources(), granted=True
+        )
+        yield dag, Start(job, policy, 0, {})
 
 
 def _echo(value: Any) -> Any:
     return value
-
-
-def _refuse(request: Request[Any]) -> Any:
-    raise RayflowError("a rehearsal has no scheduler to ask")
 
 
 def prepare(dag: DAG) -> None:

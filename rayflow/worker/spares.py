@@ -17,24 +17,13 @@ _QUICK_SECONDS = 0.1
 
 
 class Child:
-    def __init__(self, main: Callable[[socket.socket], None]) -> None:
-        ours, theirs = socket.socketpair()
-        self.output, write_end = os.pipe()
+    pid: int
+
+    def __init__(self) -> None:
+        ours, self.connection = socket.socketpair()
+        self.output, self.write_end = os.pipe()
         self.channel = Channel(ours)
         self.exit_code: int | None = None
-
-        def start() -> None:
-            os.setpgid(0, 0)
-            tree.die_with_parent()
-            self.close()
-            os.dup2(write_end, 1)
-            os.dup2(write_end, 2)
-            os.close(write_end)
-            main(theirs)
-
-        self.pid = tree.fork(start)
-        os.close(theirs.detach())
-        os.close(write_end)
         ours.setblocking(False)
         os.set_blocking(self.output, False)
 
@@ -43,7 +32,7 @@ class Child:
             os.kill(self.pid, number)
 
     def close(self) -> None:
-        os.close(self.channel.socket.detach())
+        self.channel.socket.close()
         os.close(self.output)
 
 
@@ -61,8 +50,7 @@ class Spares:
 
     def restock(self) -> None:
         if not (self._fresh or self._shared):
-            for _ in range(min(self._streak // 4 + 1, _MOST_SPARES)):
-                self._fresh.append(self._fork())
+            self._fresh += self._fork(min(self._streak // 4 + 1, _MOST_SPARES))
 
     def take(self, shared: bool) -> Child:
         self._taken_at = time.monotonic()
@@ -76,7 +64,7 @@ class Spares:
             if (child := self._fresh.popleft()).exit_code is None:
                 return child
             child.close()
-        return self._fork()
+        return self._fork(1)[0]
 
     def reap(self, *busy: Child) -> None:
         """Note the exit code of each child that has ended."""
@@ -107,14 +95,29 @@ class Spares:
         self._shared = None
         self._fresh.clear()
 
-    def _fork(self) -> Child:
-        def main(connection: socket.socket) -> None:
-            self.deaths.close()
-            for sibling in self._fresh:
-                sibling.close()
-            self._main(connection)
+    def _fork(self, count: int) -> list[Child]:
+        batch = [Child() for _ in range(count)]
+        theirs = [number for one in batch for number in (one.connection.fileno(), one.write_end)]
+        ours = [number for one in batch for number in (one.channel.socket.fileno(), one.output)]
 
-        return Child(main)
+        def main() -> None:
+            os.setpgid(0, 0)
+            tree.die_with_parent()
+            self.deaths.close()
+            os.dup2(child.write_end, 1)
+            os.dup2(child.write_end, 2)
+            theirs.remove(child.connection.fileno())
+            # By number, since to touch the objects would copy their pages. They are never collected here.
+            for number in ours + theirs:
+                os.close(number)
+            self._main(child.connection)
+
+        for child in batch:
+            child.pid = tree.fork(main)
+        for child in batch:
+            child.connection.close()
+            os.close(child.write_end)
+        return batch
 
 
 def _end(child: Child) -> None:

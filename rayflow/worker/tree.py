@@ -106,6 +106,15 @@ def readable(sources: Iterable[int | socket.socket], seconds: float | None) -> l
     return select.select(sources, [], [], seconds)[0]
 
 
+def receive_socket(control: socket.socket) -> socket.socket | None:
+    """The next one that the other end passes; `None` once that has closed."""
+    descriptors = socket.recv_fds(control, 1, 1)[1]
+    if not descriptors:
+        return None
+    os.set_inheritable(descriptors[0], False)
+    return socket.socket(fileno=descriptors[0])
+
+
 class Deaths:
     """A descriptor that turns readable when a child ends."""
 
@@ -128,7 +137,37 @@ class Deaths:
 
     def close(self) -> None:
         signal.set_wakeup_fd(-1)
-        # The public function makes an enum of the last handler, which costs a new fork a tenth of a millisecond.
+        # The public function tries to make an enum of the last handler, which is dear in a new fork.
         _signal.signal(signal.SIGCHLD, _signal.SIG_DFL)
         os.close(self.fd)
         os.close(self._write_end)
+
+
+class Brood:
+    """The children of a process that adopts orphans. What one of them leaves when it is killed is ended."""
+
+    def __init__(self) -> None:
+        self.deaths = Deaths()
+        self.pids: set[int] = set()
+
+    def fork(self, main: Callable[[], object]) -> int:
+        def start() -> None:
+            self.deaths.close()
+            main()
+
+        self.pids.add(pid := fork(start))
+        return pid
+
+    def bury(self) -> set[int]:
+        """Gives those that have ended."""
+        codes = self.deaths.reap()
+        ended = self.pids.intersection(codes)
+        self.pids -= ended
+        if any(codes.values()):
+            kill_children(spared=self.pids)
+        return ended
+
+    def outlive(self, on_end: Callable[[set[int]], object] = len) -> None:
+        while self.pids:
+            readable([self.deaths.fd], None)
+            on_end(self.bury())

@@ -140,7 +140,9 @@ class Watch:
         own = self._done and self._done.outcome
         if own is not None and (self._halted is None or own.ending is Ending.SUCCESS):
             return own
-        outcome = self._halted or Outcome(ending=Ending.FAILED, cause=self._describe(self._process.exit_code or 0))
+        outcome = self._halted or Outcome(
+            ending=Ending.FAILED, cause=self._describe(self._process.exit_code or 0)
+        )
         self._log.write(f"The task ended: {outcome.cause}\n".encode())
         return outcome if own is None else replace(own, ending=outcome.ending, cause=outcome.cause)
 

@@ -94,7 +94,9 @@ class Described(Struct, frozen=True, tag="described"):
     details: str = ""
 
 
-Message = Describe | Described | Start | Renew | Halt | Reply | Begun | Asked | Hide | Logged | Done | Finished
+Message = (
+    Describe | Described | Start | Renew | Halt | Reply | Begun | Asked | Hide | Logged | Done | Finished
+)
 
 READ_SIZE = 1 << 16
 _HEADER = struct.Struct("!Q")

@@ -22,7 +22,7 @@ from rayflow import (
 )
 from rayflow.model.dialects import AirflowVersion
 from rayflow.model.states import TaskState
-from rayflow.worker.attempt import warm_up
+from rayflow.worker.rehearsal import prepare
 from tests.sdk.attempts import Bench
 
 
@@ -275,20 +275,21 @@ def test_warming_up_runs_no_user_code():
     calls = []
     with DAG("d", user_defined_filters={"note": calls.append}) as dag:
         task(print)("{{ 1 | note }}")
-    warm_up(dag)
+    prepare(dag)
     assert calls == []
 
 
 AFTER_WARMING_UP = """
 import sys, threading
 from rayflow import DAG, Param, task
-from rayflow.worker.attempt import warm_up
+from rayflow.worker.child import rehearse_jobs
+from rayflow.worker.rehearsal import prepare
 from tests.sdk.attempts import Bench
 
-warm_up(None)
+rehearse_jobs()
 with DAG("d", params={"n": Param(1, type="integer")}) as dag:
     task(lambda text: text, task_id="t")("{{ params.n }} {{ ds }}")
-warm_up(dag)
+prepare(dag)
 before = set(sys.modules)
 print(Bench(dag).result(), set(sys.modules) - before, threading.active_count())
 """

@@ -1,6 +1,5 @@
 """Waits on other runs."""
 
-import asyncio
 from collections.abc import AsyncIterator, Collection
 from datetime import datetime
 from typing import Any
@@ -10,6 +9,7 @@ from rayflow.model.requests import FindRuns
 from rayflow.model.waits import Awaited, OtherRuns
 from rayflow.sdk import channel
 from rayflow.sdk.timezone import convert_to_utc, plain_utc
+from rayflow.sdk.triggers.awaiting import in_thread, sleep
 from rayflow.sdk.triggers.base import BaseTrigger, TriggerEvent
 
 States = Collection[str | None] | None
@@ -90,14 +90,14 @@ class DagStateTrigger(BaseTrigger):
         same = WorkflowTrigger(self.dag_id, self.run_ids, self.execution_dates, allowed_states=self.states)
         await _await_status(same.condition(), self.poll_interval)
         request = FindRuns(dag_ids=(self.dag_id,), run_ids=_texts(self.run_ids))
-        states = {run.key.run_id: str(run.state) for run in await asyncio.to_thread(channel.ask, request)}
+        states = {run.key.run_id: str(run.state) for run in await in_thread(channel.ask, request)}
         classpath, arguments = self.serialize()
         yield TriggerEvent((classpath, arguments | states))
 
 
 async def _await_status(condition: OtherRuns, interval: float) -> str:
-    while not (status := await asyncio.to_thread(status_of, condition, channel.ask)):
-        await asyncio.sleep(interval)
+    while not (status := await in_thread(status_of, condition, channel.ask)):
+        await sleep(interval)
     return status
 
 

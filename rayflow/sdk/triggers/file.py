@@ -1,6 +1,5 @@
 """Waits on files, as the triggerer's machine sees them."""
 
-import asyncio
 import contextlib
 import glob
 import os
@@ -8,6 +7,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
+from rayflow.sdk.triggers.awaiting import in_thread, sleep
 from rayflow.sdk.triggers.base import BaseEventTrigger, BaseTrigger, OnceOnlyEvent, TriggerEvent
 
 
@@ -33,8 +33,8 @@ class FileTrigger(BaseTrigger):
         return f"{__name__}.FileTrigger", self._arguments(FileTrigger)
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        while not await asyncio.to_thread(has_file, self.filepath, self.recursive):
-            await asyncio.sleep(self.poke_interval)
+        while not await in_thread(has_file, self.filepath, self.recursive):
+            await sleep(self.poke_interval)
         yield TriggerEvent(True)
 
 
@@ -72,8 +72,8 @@ class DirectoryFileDeleteTrigger(BaseEventTrigger):
 async def _consume(file: Path, interval: float) -> None:
     while True:
         with contextlib.suppress(FileNotFoundError):
-            return await asyncio.to_thread(file.unlink)
-        await asyncio.sleep(interval)
+            return await in_thread(file.unlink)
+        await sleep(interval)
 
 
 class FileArrivalTrigger(BaseEventTrigger):
@@ -94,12 +94,12 @@ class FileArrivalTrigger(BaseEventTrigger):
         last: set[tuple[int, str, int]] = set()
         reported = last
         while True:
-            found = await asyncio.to_thread(self._scan)
+            found = await in_thread(self._scan)
             settled, last = found & last, found
             for changed_at, path, size in sorted(settled - reported):
                 yield OnceOnlyEvent({"path": path, "size": size}, identity=f"{changed_at} {size} {path}")
             reported = settled
-            await asyncio.sleep(self.poke_interval)
+            await sleep(self.poke_interval)
 
     def _scan(self) -> set[tuple[int, str, int]]:
         found, pattern = set(), str(Path(self.pattern).expanduser())

@@ -1,12 +1,12 @@
 """Waits on time. The engine holds them, unless a subclass has a `run` of its own."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from datetime import datetime, timedelta
 from typing import Any
 
 from rayflow.model.waits import Awaited, Until
 from rayflow.sdk import timezone
+from rayflow.sdk.triggers.awaiting import sleep
 from rayflow.sdk.triggers.base import BaseTrigger, TaskSuccessEvent, TriggerEvent
 from rayflow.sdk.triggers.storing import wakeup_of
 
@@ -46,7 +46,7 @@ class DateTimeTrigger(BaseTrigger):
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         while (left := self.moment.timestamp() - timezone.utcnow().timestamp()) > 0:
-            await asyncio.sleep(min(left, _LONGEST_SLEEP))
+            await sleep(min(left, _LONGEST_SLEEP))
         yield self._event()
 
     def _event(self) -> TriggerEvent:
