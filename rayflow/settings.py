@@ -7,7 +7,7 @@ import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
@@ -88,7 +88,10 @@ class Settings(BaseSettings):
         ByteSize(100 * _MIB), description="The most that is kept of a try's log, in bytes or as in 100MiB."
     )
     max_value_size: _Size = Field(
-        ByteSize(256 * _MIB), description="The largest value that a task may return or push."
+        ByteSize(16384 * _MIB), description="The largest value that a task may return or push."
+    )
+    max_node_values: _Size = Field(
+        ByteSize(16384 * _MIB), description="The disk that a node's spare copies of large values may take."
     )
     storage_url: str | None = Field(
         None, repr=False, description="An fsspec URL that every node reaches, for large values and logs."
@@ -112,6 +115,10 @@ class Settings(BaseSettings):
     )
     lease: _Seconds = Field(30, description="Seconds that a task runs on once its node has lost contact.")
     leader_lease: _Seconds = Field(6, description="Seconds of a scheduler's silence before another leads.")
+    queued_timeout: _Seconds = Field(
+        1200, description="Seconds that a task waits on a cluster while no node has what it asks for."
+    )
+    log_format: Literal["text", "json"] = Field("text", description="That of the services' own logs.")
     web_host: str = Field("127.0.0.1", description="The address that the web UI listens on.")
     web_port: int = Field(8080, gt=0, lt=65536, description="Its port.")
     base_url: str | None = Field(

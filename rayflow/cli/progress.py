@@ -53,7 +53,7 @@ class _Follower:
         self._printed = 0
 
     def print_news(self) -> bool:
-        news = self._runs.transitions(self._key, after=self._seen)
+        news = self._runs.transitions(self._key, self._seen)
         for self._seen, change in news:
             if change.task_id is None or change.state in _QUIET:
                 continue

@@ -42,13 +42,13 @@ def run(
     version = _choose(report.shipment, file, dag_id)
 
     from rayflow.cli import progress, results
+    from rayflow.client.on_cluster import ClusterSession, session_for_runs
     from rayflow.client.run import Run
-    from rayflow.client.session import open_session
     from rayflow.client.submission import manual_run, prepare
     from rayflow.model.commands import CancelRun
 
     command = manual_run(version, conf=parsed_conf, logical_date=logical_date or datetime.now(UTC))
-    session = open_session(settings)
+    session = session_for_runs(settings)
     for notice in report.notices:
         print(notice, file=sys.stderr)
     this_run = Run(session, command.key)
@@ -58,7 +58,8 @@ def run(
     try:
         with progress.showing(this_run) as follow:
             session.send(prepare(session, settings, report.shipment, command))
-            audit("trigger_run", dag_id=command.key.dag_id, run_id=command.key.run_id)
+            if not isinstance(session, ClusterSession):
+                audit("trigger_run", dag_id=command.key.dag_id, run_id=command.key.run_id)
             follow()
     except KeyboardInterrupt:
         print("Cancelling the run. Press Ctrl-C again to leave without waiting.", file=sys.stderr)

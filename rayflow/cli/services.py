@@ -42,14 +42,25 @@ def start(
     ] = None,
     schedulers: Annotated[int, typer.Option(min=1, max=8, help="One leads; the others stand by.")] = 1,
     triggerers: Annotated[int, typer.Option(min=1, max=64, help="They share the deferred tasks.")] = 1,
+    web: Annotated[bool, typer.Option("--web", help="Serve the web UI from this machine too.")] = False,
 ) -> None:
     """Put the services on the Ray cluster that this machine is a node of."""
     from rayflow.client import cluster
     from rayflow.settings import load_settings
 
     settings = load_settings(dags_folder=dags_folder)
-    log = cluster.start(settings, address=address, schedulers=schedulers, triggerers=triggerers)
-    print(f"rayflow is ready; its log is {log}")
+    place = ""
+    if web:
+        from rayflow.web import server
+
+        cluster.check_settings(settings)
+        # The first password is shown here, so that it never reaches a log.
+        server.listen(settings).close()
+        place = f" at {server.address(settings)}"
+    started = cluster.start(settings, address=address, schedulers=schedulers, triggerers=triggerers, web=web)
+    for risk in started.risks:
+        print(f"warning: {risk}", file=sys.stderr)
+    print(f"rayflow is ready{place}; its log is {started.log}")
 
 
 def restart() -> None:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -22,8 +23,13 @@ from rayflow.worker.links import public_environment
 _RESTART_SECONDS = 120
 
 
-def start(settings: Settings, *, address: str | None, schedulers: int, triggerers: int) -> Path:
-    """Put the services on the Ray cluster that this machine is a node of. Gives the path of their log."""
+class Started(NamedTuple):
+    log: Path
+    risks: list[str]
+    """What about the cluster puts a promise at risk."""
+
+
+def check_settings(settings: Settings) -> None:
     if not settings.database_url.startswith("postgresql"):
         raise RayflowError(
             "rayflow start needs Postgres, which every node can reach; set RAYFLOW_DATABASE_URL, "
@@ -34,11 +40,16 @@ def start(settings: Settings, *, address: str | None, schedulers: int, triggerer
             "rayflow start needs RAYFLOW_FERNET_KEY, since a key in one machine's home could be lost; "
             "make one with: openssl rand -base64 32 | tr '+/' '-_'"
         )
+
+
+def start(settings: Settings, *, address: str | None, schedulers: int, triggerers: int, web: bool) -> Started:
+    """Put the services on the Ray cluster that this machine is a node of."""
+    check_settings(settings)
     layout = Layout(address or ray_address() or "auto", True, schedulers, triggerers)
     log = locks.instance_folder(settings.home) / "supervisor.log"
     with log.open("ab") as file:
         supervisor = subprocess.Popen(
-            [sys.executable, "-P", "-m", "rayflow.client.standalone"],
+            [sys.executable, "-P", "-m", "rayflow.cli.supervisor"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=file,
@@ -47,14 +58,14 @@ def start(settings: Settings, *, address: str | None, schedulers: int, triggerer
         )
     assert supervisor.stdin is not None and supervisor.stdout is not None
     with supervisor.stdin as settings_pipe:
-        pickle.dump((settings, layout), settings_pipe)
+        pickle.dump((settings, layout, web), settings_pipe)
     with supervisor.stdout as answer_pipe:
         answer = answer_pipe.read().decode()
     if answer != "ready":
         supervisor.wait()
         raise RayflowError(answer or f"the services did not start; see {log}")
     supervisor.returncode = 0  # It is meant to outlive this object.
-    return log
+    return Started(log, log.with_name(locks.RISKS).read_text().splitlines())
 
 
 def restart(settings: Settings, store: Store) -> None:

@@ -6,10 +6,8 @@
 import contextlib
 import logging
 import os
-import pickle
 import signal
 import socket
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -23,11 +21,12 @@ from rayflow.runtime import locks
 from rayflow.runtime.layout import Layout
 from rayflow.services.heartbeat import beating
 from rayflow.services.processor import Processor
+from rayflow.services.service_logs import configure_logging
 from rayflow.settings import Settings
 from rayflow.store import Store
 from rayflow.worker.tree import this_machine
 
-log = logging.getLogger("rayflow.client.standalone")  # Also when this is run as `__main__`.
+log = logging.getLogger(__name__)
 
 _CHECK_SECONDS = 0.5
 
@@ -39,8 +38,7 @@ def serve(
     beside: contextlib.AbstractContextManager[None] | None = None,
 ) -> None:
     """Run until SIGINT or SIGTERM. Tasks then get `drain_timeout` to end; runs go on at the next start."""
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
-    logging.getLogger("rayflow").setLevel(logging.INFO)
+    configure_logging(settings, "supervisor")
     layout = layout or Layout(ray_address())
     # A flag may have named it, and the processes that load files look for plugins beside it.
     os.environ["RAYFLOW_DAGS_FOLDER"] = str(settings.dags_folder)
@@ -147,18 +145,3 @@ def _is_ready(store: Store, processor: Processor) -> bool:
         )
     except DatabaseUnavailableError:
         return False
-
-
-if __name__ == "__main__":
-    # In the background, for `rayflow start`, which waits until standard output is closed.
-    its_settings, its_layout = pickle.load(sys.stdin.buffer)
-
-    def say_ready() -> None:
-        os.write(1, b"ready")
-        os.dup2(2, 1)
-
-    try:
-        serve(its_settings, say_ready, its_layout)
-    except RayflowError as failure:
-        os.write(1, str(failure).encode())
-        sys.exit(2)

@@ -1,6 +1,7 @@
 """Starting a manual run."""
 
 import json
+import secrets
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING, Any
@@ -8,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from rayflow.client.dates import to_utc
+from rayflow.client.on_cluster import ClusterSession, session_for_runs
 from rayflow.client.run import Run
-from rayflow.client.session import Session, current_session
+from rayflow.client.session import Session
 from rayflow.model.code import DagVersion, Shipment
 from rayflow.model.commands import TriggerRun
 from rayflow.model.dialects import DIALECTS
@@ -17,7 +19,7 @@ from rayflow.model.errors import RayflowError
 from rayflow.model.keys import LONGEST_RUN_ID, RunKey, is_run_id
 from rayflow.services.callers import Caller, Callers
 from rayflow.services.params import check_params
-from rayflow.settings import Settings
+from rayflow.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from rayflow.sdk.dag import DAG
@@ -35,9 +37,10 @@ def submit(
 ) -> Run:
     """Start a run of a DAG from a file, a script or a notebook, and return once the run is committed.
 
-    It joins the instance that runs in `RAYFLOW_HOME`. If there is none it starts a private one, on the Ray
-    that this program has initialised, else on `RAY_ADDRESS`, else on a Ray of its own. The program then
-    waits for its runs before it exits. The same `run_id` twice gives the same run.
+    On a cluster (the Ray that this program has initialised, else `RAY_ADDRESS`) it finds the instance that
+    `rayflow start` put there, and needs no settings. Otherwise it joins the instance that runs in
+    `RAYFLOW_HOME`. If there is none it starts a private one, on that Ray or on one of its own, and the
+    program waits for its runs before it exits. The same `run_id` twice gives the same run.
 
         run = rayflow.submit(etl(), conf={"size": 3}).wait()
         run.result("load")
@@ -48,7 +51,8 @@ def submit(
     if not isinstance(dag, DAG):
         hint = f"; call it first, as in submit({dag.__name__}())" if callable(dag) else ""
         raise RayflowError(f"submit() takes a DAG, not a {type(dag).__name__}{hint}")
-    session, settings = current_session()
+    settings = load_settings()
+    session = session_for_runs(settings)
     shipment = ship_dag(dag, airflow_version=settings.airflow_version)
     version = next(version for version in shipment.versions if version.spec.dag_id == dag.dag_id)
     command = manual_run(version, conf=conf, logical_date=logical_date, run_id=run_id)
@@ -59,6 +63,8 @@ def submit(
 def prepare(session: Session, settings: Settings, shipment: Shipment, command: TriggerRun) -> TriggerRun:
     """Put the code, and this program's environment, where the scheduler will look for them."""
     session.store.code.put(shipment)
+    if isinstance(session, ClusterSession):  # Its tasks have their node's environment.
+        return replace(command, caller=secrets.token_hex(16))
     return replace(command, caller=Callers(settings.home).add(Caller.here()))
 
 

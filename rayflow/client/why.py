@@ -156,7 +156,7 @@ class _Inquiry:
             return f"a retry is due at {due}; try {row.try_number} failed: {row.cause}"
         if row.cause.startswith(causes.WAITING_FOR_TRIGGER) and not self._has_triggerer():
             return f"{row.cause}, but no triggerer is running yet; see: rayflow status"
-        if row.state is TaskState.QUEUED:
+        if row.state is TaskState.QUEUED and not row.cause.startswith(causes.NO_NODE):
             wanted = msgspec.to_builtins(spec.resources)
             wanted.pop("runtime_env", None)  # It may hold secrets.
             asked = ", ".join(f"{name}={value}" for name, value in wanted.items())

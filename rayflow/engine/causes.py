@@ -8,6 +8,8 @@ from rayflow.model.keys import UNMAPPED, TaskKey
 from rayflow.model.waits import Awaited, OtherRuns, TriggerSpec, Until
 
 NO_FREE_SLOT = "waiting for a free slot"
+NO_FREE_WORKER = "waiting for a worker with the resources that it asks for"
+NO_NODE = "waiting for a node to join: no node has"
 CLEARED_TASKS_STOP = "waiting for the tasks that were cleared to stop"
 NOT_ALWAYS_ON = "no scheduler is running for the DAG folder; start one with: rayflow standalone"
 WAITING_FOR_PAST = "waiting for an earlier run"

@@ -1,6 +1,7 @@
 """The engine's one public class."""
 
 from datetime import datetime
+from itertools import islice
 
 from rayflow.engine import invariants
 from rayflow.engine.archive import Archive
@@ -28,11 +29,13 @@ from rayflow.model.events import (
     GrantRequested,
     JobEnded,
     ModeChanged,
+    NodeLacked,
     TriggerNoted,
     XComPushed,
 )
 from rayflow.model.records import CommandFinished, Snapshot
 from rayflow.model.requests import Ask
+from rayflow.model.spec import Resources
 
 
 class Engine:
@@ -109,6 +112,8 @@ class Engine:
                 self._tries.push(event.job_id, event.key, event.value)
             case CommandReceived():
                 self._obey(event)
+            case NodeLacked():
+                self._tries.note_lack(event.job_id, event.lack)
             case CapacityChanged():
                 self._tries.queue.resize(self._tries.queue.slots, event.slots)
             case ModeChanged():
@@ -157,6 +162,12 @@ class Engine:
     def live_jobs(self) -> set[int]:
         """The launches that are out."""
         return {*self._tries.launched, *self._runs.strays.runs}
+
+    def backlog(self, most: int) -> list[Resources]:
+        """What the ready tasks ask for that would start now if there were more slots."""
+        queue = self._tries.queue
+        held = () if queue.slots.has_room(1) else islice(queue.lacking_only_slots(), most)
+        return [instance.task.node.spec.resources for instance in held]
 
     def callers(self) -> set[str | None]:
         """Those of the runs that have not ended."""

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import heapq
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
@@ -127,6 +128,17 @@ class ReadyQueue(Generic[T]):
                     self._place(lane, self._open)
                 yield ticket
             self._wake(lane.claims)
+
+    def lacking_only_slots(self) -> Iterator[T]:
+        """The holders of tickets that would all fit at once if there were slots enough. In no order."""
+        promised = Counter[Limit]()
+        for claims, lane in self._lanes.items():
+            for _, _, ticket in lane.tickets:
+                if not all(limit.has_room(promised[limit] + need) for limit, need in claims):
+                    break
+                if ticket.queued:
+                    promised.update(dict(claims))
+                    yield ticket.holder
 
     def _place(self, lane: _Lane, heap: list[_Place]) -> None:
         lane.place = (lane.best(), next(self._order), lane)

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from rayflow.engine.calls import Calls
-from rayflow.engine.causes import CLEARED_TASKS_STOP, NO_FREE_SLOT
+from rayflow.engine.causes import CLEARED_TASKS_STOP, NO_FREE_SLOT, NO_FREE_WORKER, NO_NODE
 from rayflow.engine.claims import Claims
 from rayflow.engine.clock import Clock, later
 from rayflow.engine.journal import Journal
@@ -147,7 +147,7 @@ class Tries:
         self._move(
             instance,
             TaskState.RUNNING if granted else TaskState.QUEUED,
-            cause or ("" if granted else "waiting for a worker with the resources that it asks for"),
+            cause or ("" if granted else NO_FREE_WORKER),
             try_number=try_number,
             start_date=instance.record.start_date if wait else now if granted else None,
             end_date=None,
@@ -192,6 +192,11 @@ class Tries:
             launch.record = replace(launch.record, state=LaunchState.GRANTED, granted_at=now, node=node)
             self._journal.launches[job_id] = launch.record
             self._move(instance, TaskState.RUNNING, "", start_date=instance.record.start_date or now)
+
+    def note_lack(self, job_id: int, lack: str) -> None:
+        instance, cause = self.launched.get(job_id), f"{NO_NODE} {lack}" if lack else NO_FREE_WORKER
+        if instance and instance.record.state is TaskState.QUEUED and instance.record.cause != cause:
+            self._move(instance, TaskState.QUEUED, cause)
 
     def push(self, job_id: int, key: str, value: Value) -> None:
         if not self.is_granted(job_id):

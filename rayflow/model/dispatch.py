@@ -19,6 +19,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     max_log_size: int
     max_value_size: int
     max_task_memory: int | None = None
+    queued_timeout: float = float("inf")
     fork: bool = True
     """Whether a job's process may be a plain fork of its template. Only Linux does so."""
 
@@ -42,6 +43,16 @@ class Adoption(Struct, frozen=True):
     generations: frozenset[int]
     """The leaders that it has served. A job of theirs that it does not hold was never sent."""
     slots: int | None
+
+
+class Standing(Struct, frozen=True):
+    """What a dispatcher answers when its scheduler looks in on it."""
+
+    generation: int
+    """That of the leader which it serves; 0 after a restart."""
+    slots: int
+    stranded: dict[int, str]
+    """The jobs that no live node could run, each with what it asks for in vain."""
 
 
 class Orders(Struct, frozen=True):

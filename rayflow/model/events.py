@@ -33,6 +33,13 @@ class TriggerNoted(Struct, frozen=True):
     text: str
 
 
+class NodeLacked(Struct, frozen=True):
+    """No live node has what a job that was sent with no grant asks for; or one has, if `lack` is empty."""
+
+    job_id: int
+    lack: str
+
+
 class JobEnded(Struct, frozen=True):
     """None of the job's processes is left."""
 
@@ -52,7 +59,14 @@ class ModeChanged(Struct, frozen=True):
 
 
 Event = (
-    CommandReceived | GrantRequested | XComPushed | TriggerNoted | JobEnded | CapacityChanged | ModeChanged
+    CommandReceived
+    | GrantRequested
+    | XComPushed
+    | TriggerNoted
+    | NodeLacked
+    | JobEnded
+    | CapacityChanged
+    | ModeChanged
 )
 
 

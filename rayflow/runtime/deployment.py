@@ -34,6 +34,7 @@ class Deployment:
             max_log_size=settings.max_log_size,
             max_value_size=settings.max_value_size,
             max_task_memory=settings.max_task_memory,
+            queued_timeout=settings.queued_timeout,
             fork=sys.platform == "linux",
         )
         self._actors: dict[str, dict[str, Any]] = {
@@ -86,6 +87,10 @@ class Deployment:
         """The leader gives up the lead, so that the next one need not wait for its lease."""
         stopped = [scheduler.stop.remote() for scheduler in self._actors["scheduler"].values()]
         ray.wait(stopped, num_returns=len(stopped), timeout=5)
+        if self._layout.ray_address is not None:
+            ray.wait(
+                [dispatcher.want.remote([]) for dispatcher in self._actors["dispatcher"].values()], timeout=5
+            )
         if self._layout.detached:
             for each in (each for actors in self._actors.values() for each in actors.values()):
                 with contextlib.suppress(RayError):

@@ -2,18 +2,24 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import ray
-from ray.exceptions import RayError, WorkerCrashedError
+from ray.exceptions import RayError, RuntimeEnvSetupError, WorkerCrashedError
 
-from rayflow.model.dispatch import Assignment, Node, Orders, Policy, Poll, Result
+from rayflow.model.dispatch import Assignment, Node, Orders, Policy, Poll, Result, Standing
 from rayflow.model.jobs import Attempt, Job
+from rayflow.model.keys import UNMAPPED
 from rayflow.model.spec import Resources
+from rayflow.runtime.options import ray_options
 from rayflow.runtime.task import carry
 from rayflow.runtime.uplink import RayUplink
+from rayflow.services.demand import wishes
 from rayflow.services.dispatcher import Dispatcher, Loss
+
+if TYPE_CHECKING:
+    from rayflow.runtime.autoscaler import Autoscaler
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_orders = msgspec.msgpack.Decoder(Orders).decode
@@ -38,7 +44,7 @@ class _RayCluster:
     ) -> Callable[[], None]:
         loop = asyncio.get_running_loop()
         try:
-            options = _options(resources, node_id)
+            options = ray_options(resources, node_id)
             ref = _carry.options(name=_task_name(assignment.jobs), **options).remote(_encode(assignment))
         except (ValueError, TypeError) as error:
             loop.call_soon(on_end, Loss(f"Ray refused its options: {error}", node_lives=True))
@@ -50,24 +56,16 @@ class _RayCluster:
         RayUplink("", scheduler).report(results)
 
 
-def _options(resources: Resources, node_id: str | None) -> dict[str, Any]:
-    options = {
-        "num_cpus": resources.num_cpus,
-        "num_gpus": resources.num_gpus,
-        "memory": resources.memory,
-        "resources": resources.custom,
-        "label_selector": {"ray.io/node-id": node_id} if node_id else resources.label_selector,
-        "runtime_env": resources.runtime_env,
-    }
-    return {name: value for name, value in options.items() if value}
-
-
 def _task_name(jobs: list[Job]) -> str:
     """How the Ray dashboard lists it."""
     if not jobs:
         return "rayflow: warm up"
     work = jobs[0].work
-    what = f"{work.task.key.task_id} try {work.task.try_number}" if isinstance(work, Attempt) else "call"
+    what = "call"
+    if isinstance(work, Attempt):
+        key = work.task.key
+        index = "" if key.map_index == UNMAPPED else f"[{key.map_index}]"
+        what = f"{key.task_id}{index} try {work.task.try_number}"
     return f"{jobs[0].dag_id}.{what}" + (f" and {len(jobs) - 1} more" if len(jobs) > 1 else "")
 
 
@@ -76,6 +74,10 @@ def _answer(result: Callable[[], bytes]) -> list[Result] | Loss:
         return _decode_results(result())
     except WorkerCrashedError:
         return Loss("its Ray worker died", node_lives=True)
+    except RuntimeEnvSetupError as error:
+        lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+        telling = [line for line in lines if "error" in line.lower()] or lines
+        return Loss(f"Ray could not set up its runtime_env: {telling[-1]}", node_lives=True)
     except RayError as error:
         lines = str(error).strip().splitlines()
         return Loss(f"Ray reported {type(error).__name__}: {lines[-1]}", node_lives=False)
@@ -87,11 +89,11 @@ class DispatcherActor:
             _RayCluster(), policy, name=name, scratch=scratch, node_slots=node_slots, local=local
         )
         self._watch: asyncio.Task[None] | None = None
-        self._generation = 0
+        self._node_slots = node_slots
+        self._autoscaler: Autoscaler | None = None
 
     async def adopt(self, generation: int, scheduler: str) -> bytes:
         self._watch = self._watch or asyncio.create_task(self._dispatcher.keep_watch())
-        self._generation = max(self._generation, generation)
         return _encode(self._dispatcher.adopt(generation, scheduler))
 
     async def obey(self, orders: bytes) -> None:
@@ -103,6 +105,13 @@ class DispatcherActor:
     async def halt(self, cause: str, unattended_only: bool) -> None:
         self._dispatcher.halt(cause, unattended_only)
 
-    async def standing(self) -> tuple[int, int]:
-        """The generation that it serves, 0 after a restart, and the slots of its nodes."""
-        return self._generation, self._dispatcher.slots
+    async def standing(self) -> Standing:
+        return self._dispatcher.standing()
+
+    async def want(self, held: list[Resources]) -> None:
+        """Ask the autoscaler for room for the work that waits for a slot."""
+        from rayflow.runtime.autoscaler import Autoscaler  # A local instance never needs it.
+
+        self._autoscaler = self._autoscaler or Autoscaler()
+        nodes = self._dispatcher.all_nodes
+        await asyncio.to_thread(self._autoscaler.want, wishes(held, nodes, self._node_slots), nodes)

@@ -52,6 +52,10 @@ def main(settings: Settings, layout: Layout, host_lock: int) -> NoReturn:
         agents = scratch / "agents" if host else Path("/tmp", f"rayflow-{secrets.token_hex(8)}")
         deployment = Deployment(settings, layout, str(agents), host, locks.has_standalone(settings.home))
         threading.Thread(target=_end_with_ray, args=(scratch, settings.home), daemon=True).start()
+        if layout.detached:
+            from rayflow.runtime.risks import find_risks
+
+            (locks.instance_folder(settings.home) / locks.RISKS).write_text("\n".join(find_risks()))
         _serve(deployment, users.fileno(), settings)
         deployment.stop()
     finally:

@@ -11,6 +11,8 @@ from typing import BinaryIO
 
 RESTART_REQUEST = "restart"
 """A file whose presence asks the host to restart its schedulers and triggerers."""
+RISKS = "risks"
+"""Where the host of a cluster's instance lists what it found amiss with Ray, one thing a line."""
 
 
 def instance_folder(home: Path) -> Path:

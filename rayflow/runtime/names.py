@@ -29,6 +29,10 @@ def cluster_instance() -> str:
     return next(map(instance_of, names_of("dispatcher", _CLUSTER)), _CLUSTER + new_instance())
 
 
+def cluster_schedulers() -> list[str]:
+    return names_of("scheduler", _CLUSTER)
+
+
 def names_of(kind: str, instance: str) -> list[str]:
     listed: Any = ray.util.list_named_actors(all_namespaces=True)
     ours = (each["name"] for each in listed if each["namespace"] == NAMESPACE)

@@ -8,11 +8,14 @@ import logging
 import os
 import secrets
 import site
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from unittest import mock
 
 import psutil
+
+from rayflow.model.errors import RayflowError
 
 _OBJECT_STORE_BYTES = 1 << 30
 
@@ -83,6 +86,22 @@ def join(address: str) -> None:
     import ray
 
     ray.init(address=address, log_to_driver=False, logging_level=logging.WARNING)
+
+
+def join_if_served(address: str) -> bool:
+    """Whether `rayflow start` has put an instance on that Ray. If so, this program stays connected."""
+    was_connected = "ray" in sys.modules and sys.modules["ray"].is_initialized()
+    if not was_connected:
+        try:
+            join(address)
+        except Exception as error:  # Ray has no one class for a wrong address, token or version.
+            raise RayflowError(f"RAY_ADDRESS is {address}, and that Ray cannot be joined: {error}") from None
+    from rayflow.runtime.names import cluster_schedulers
+
+    served = bool(cluster_schedulers())
+    if not (served or was_connected):
+        sys.modules["ray"].shutdown()
+    return served
 
 
 def vital_processes() -> list[psutil.Process]:

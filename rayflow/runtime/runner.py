@@ -5,11 +5,11 @@ import time
 
 import msgspec
 import ray
-from ray.exceptions import GetTimeoutError, RayActorError
+from ray.exceptions import GetTimeoutError, RayActorError, RayError
 
-from rayflow.model.dispatch import Adoption, Orders, TriggerOrders
+from rayflow.model.dispatch import Adoption, Orders, Standing, TriggerOrders
 from rayflow.model.errors import NotLeaderError
-from rayflow.model.events import CapacityChanged
+from rayflow.model.events import CapacityChanged, NodeLacked
 from rayflow.model.leader import instance_of
 from rayflow.runtime.names import actor, names_of
 from rayflow.services.scheduler import RunnerLostError, Scheduler
@@ -18,6 +18,7 @@ from rayflow.services.trigger_pool import TriggerPool
 _WATCH_SECONDS = 0.5
 _SILENT_SECONDS = 5
 """A triggerer that does not answer for this long loses its triggers to the others."""
+_NOTHING_TOLD = Standing(0, 0, {})
 _encode = msgspec.msgpack.Encoder().encode
 
 
@@ -53,21 +54,23 @@ class RayRunner:
     def abandon(self) -> None:
         actor(self._dispatcher).halt.remote("another instance took over the database", unattended_only=False)
 
-    def watch_dispatcher(self, scheduler: Scheduler) -> None:
-        """Tell the scheduler when the dispatcher has restarted, and when nodes come or go."""
-        known_slots = None
+    def watch_dispatcher(self, scheduler: Scheduler, on_cluster: bool) -> None:
+        """Tell the scheduler of the dispatcher and its nodes, and the dispatcher of the backlog."""
+        told = _NOTHING_TOLD
         while True:
             time.sleep(2 * _WATCH_SECONDS)
             if (pool := self._pool) is None:
                 continue
-            with contextlib.suppress(RayActorError):
-                served, slots = ray.get(actor(self._dispatcher).standing.remote())
-                if served != pool.generation and pool is self._pool:
+            with contextlib.suppress(RayError, NotLeaderError):
+                standing: Standing = ray.get(actor(self._dispatcher).standing.remote())
+                if standing.generation == pool.generation:
+                    _tell(scheduler, standing, told if told.generation == pool.generation else _NOTHING_TOLD)
+                    told = standing
+                    if on_cluster:
+                        ray.get(actor(self._dispatcher).want.remote(scheduler.backlog()))
+                elif pool is self._pool:
                     self._pool = None
                     scheduler.post(RunnerLostError("the dispatcher has restarted, or serves another"))
-                elif slots != known_slots:
-                    known_slots = slots
-                    scheduler.post(CapacityChanged(slots))
 
     def watch_triggerers(self) -> None:
         rounds = 0
@@ -93,6 +96,14 @@ class RayRunner:
             return
         if (held := msgspec.msgpack.decode(answer, type=frozenset[int] | None)) is not None:
             pool.join(name, held)
+
+
+def _tell(scheduler: Scheduler, now: Standing, before: Standing) -> None:
+    if now.slots != before.slots:
+        scheduler.post(CapacityChanged(now.slots))
+    for job_id in now.stranded.keys() | before.stranded.keys():
+        if (lack := now.stranded.get(job_id, "")) != before.stranded.get(job_id):
+            scheduler.post(NodeLacked(job_id, lack))
 
 
 def _send_to_triggerer(name: str, orders: TriggerOrders) -> None:

@@ -1,6 +1,7 @@
 """The scheduler actor."""
 
 import contextlib
+import functools
 import logging
 import os
 import threading
@@ -12,18 +13,23 @@ import msgspec
 import ray
 from ray.exceptions import RayError
 
+from rayflow.model.blobs import BlobPlaces
 from rayflow.model.dispatch import Reply, Result
 from rayflow.model.errors import DatabaseUnavailableError, NotLeaderError, RayflowError
 from rayflow.model.leader import Holder, Service, instance_of
 from rayflow.model.records import LogChunk
 from rayflow.model.requests import any_request
+from rayflow.runtime.blobs import Keeping
 from rayflow.runtime.names import actor, names_of
 from rayflow.runtime.runner import RayRunner
+from rayflow.services import submitters
 from rayflow.services.callers import Caller, Callers
+from rayflow.services.figures import Figures
 from rayflow.services.heartbeat import beating
 from rayflow.services.outages import patiently
 from rayflow.services.rivals import Rivals
 from rayflow.services.scheduler import Scheduler
+from rayflow.services.service_logs import configure_logging
 from rayflow.settings import Settings
 from rayflow.store import Store
 from rayflow.worker.tree import this_machine
@@ -56,13 +62,17 @@ class SchedulerActor:
         always_on: bool,
     ) -> None:
         """`host` is the environment that a local instance began in; a cluster has none."""
-        logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+        configure_logging(settings, "scheduler")
         node = ray.get_runtime_context().get_node_id()
         self._service = Service("scheduler", name, node, os.getpid(), this_machine())
         # Ray gives up on an actor that fails to start, and a restart may fall in an outage.
         self._store = patiently(lambda: Store.open(settings.database_url, settings.home, settings.fernet_key))
+        self._store.blobs.storage_url = settings.storage_url
+        self._keeping = Keeping(settings, node)
+        self._store.logs.storage.url = settings.storage_url
         self._runner = RayRunner(dispatcher, name)
         self._always_on = always_on
+        self._figures = Figures()
         self._scheduler = Scheduler(
             self._store,
             self._runner,
@@ -73,10 +83,12 @@ class SchedulerActor:
             callers=Callers(settings.home, host),
             parallelism=settings.parallelism or (LOCAL_PARALLELISM if host else None),
             longest_silence=longest_silence,
+            figures=self._figures,
         )
         self._loop = threading.Thread(target=self._run, daemon=True)
         self._loop.start()
-        threading.Thread(target=self._runner.watch_dispatcher, args=(self._scheduler,), daemon=True).start()
+        watch = functools.partial(self._runner.watch_dispatcher, self._scheduler, on_cluster=host is None)
+        threading.Thread(target=watch, daemon=True).start()
         threading.Thread(target=self._runner.watch_triggerers, daemon=True).start()
 
     def report(self, results: bytes) -> None:
@@ -87,11 +99,17 @@ class SchedulerActor:
         return _unless_unable(lambda: self._scheduler.grant(job_id, node))
 
     def ask(self, job_id: int, request: bytes) -> bytes | None:
-        try:
-            answer = _unless_unable(lambda: _encode(self._scheduler.answer(job_id, _decode_request(request))))
-        except RayflowError as error:
-            return _encode(Reply(refusal=str(error)))
-        return answer and _encode(Reply(answer))
+        return _reply(lambda: self._scheduler.answer(job_id, _decode_request(request)))
+
+    def serve(self, version: str, method: str, arguments: bytes) -> bytes | None:
+        """For a program that submits runs and has no way to the database. A standby answers too."""
+        return _reply(lambda: submitters.serve(self._store, version, method, arguments))
+
+    def blob_places(self) -> BlobPlaces:
+        return self._keeping.places
+
+    def blob_keeper(self) -> object:
+        return self._keeping.keeper()
 
     def log(self, chunks: bytes) -> bool | None:
         def append() -> bool:
@@ -112,7 +130,7 @@ class SchedulerActor:
 
     def _run(self) -> None:
         try:
-            with beating(self._store, self._live_services):
+            with beating(self._store, self._live_services, self._figures.text):
                 self._scheduler.run()
         except BaseException:
             # Ray starts the actor again, and it recovers from the journal.
@@ -126,6 +144,14 @@ class SchedulerActor:
             with contextlib.suppress(RayError, ValueError):
                 if service := ray.get(actor(name).service.remote(), timeout=1):
                     yield service
+
+
+def _reply(call: Callable[[], object]) -> bytes | None:
+    try:
+        answer = _unless_unable(lambda: _encode(call()))
+    except RayflowError as error:
+        return _encode(Reply(refusal=str(error)))
+    return answer and _encode(Reply(answer))
 
 
 def _unless_unable(call: Callable[[], T]) -> T | None:

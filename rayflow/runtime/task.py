@@ -11,6 +11,7 @@ import ray
 
 from rayflow.model.code import digest
 from rayflow.model.dispatch import Assignment
+from rayflow.runtime import nested
 from rayflow.runtime.uplink import RayUplink
 from rayflow.worker.carrier import Carrier
 from rayflow.worker.links import Links, public_environment
@@ -30,6 +31,8 @@ def _worker(scratch: str) -> tuple[asyncio.AbstractEventLoop, Links, str]:
         name: value for name, value in public_environment().items() if name not in _PER_TASK_VARIABLES
     }
     environment["RAY_ADDRESS"] = context.gcs_address
+    environment.setdefault("RAY_RUNTIME_ENV_HOOK", f"{nested.__name__}.{nested.prepare.__name__}")
+    environment[nested.INHERITED] = context.get_runtime_env_string()
     links = Links(Path(scratch) / agent, os.getppid(), environment)
     links.start_agent()
     return asyncio.new_event_loop(), links, node
@@ -41,7 +44,6 @@ def carry(encoded: bytes) -> bytes:
     variables = {}
     if any(job.resources.num_gpus for job in assignment.jobs):
         variables = {name: os.environ[name] for name in _PER_TASK_VARIABLES if name in os.environ}
-    carrier = Carrier(
-        assignment, links, RayUplink(node, assignment.scheduler, assignment.dispatcher), variables
-    )
+    uplink = RayUplink(node, assignment.scheduler, assignment.dispatcher, assignment.scratch)
+    carrier = Carrier(assignment, links, uplink, variables)
     return _encode(loop.run_until_complete(carrier.run()))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from rayflow.model.dispatch import Node
 from rayflow.model.events import Stop
 from rayflow.model.jobs import Job
+from rayflow.model.spec import Resources
 
 _MOST_WARM_WORKERS = 8
 
@@ -19,6 +20,7 @@ class Carrier:
     jobs: dict[int, Job]
     """Those that have not ended."""
     heard_at: float
+    asks: Resources
     cancel: Callable[[], None] = lambda: None
     arrived: bool = False
     stops: list[Stop] = field(default_factory=list)
@@ -40,7 +42,7 @@ class NodeState:
     facts: Node
     carriers: list[Carrier] = field(default_factory=list)
     suspect: bool = False
-    """It lost a carrier, and none has been there and back since."""
+    """It is new or has lost a carrier, and none has been there and back since."""
 
     def answers(self, since: float) -> bool:
         return not self.suspect and all(carrier.heard_at > since for carrier in self.carriers)

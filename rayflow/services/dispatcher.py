@@ -11,12 +11,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from rayflow.model.dispatch import Adoption, Assignment, News, Node, Orders, Policy, Poll, Result
+from rayflow.model.dispatch import Adoption, Assignment, News, Node, Orders, Policy, Poll, Result, Standing
 from rayflow.model.events import JobEnded, Stop
 from rayflow.model.jobs import Attempt, Ending, Job, Outcome
 from rayflow.model.spec import Resources
 from rayflow.services.carriers import Carrier, NodeState
-from rayflow.services.placement import shortfall, with_queue_as_tag
+from rayflow.services.placement import (
+    fits_any,
+    general_nodes,
+    kept_to_general_nodes,
+    shortfall,
+    with_queue_as_tag,
+)
+from rayflow.services.stranded import Stranded
 
 _REDELIVERY_SECONDS = 1.0
 _NO_RESOURCES = Resources()
@@ -57,7 +64,10 @@ class Dispatcher:
         self._local = local
         self._scheduler = ""
         self._generations: set[int] = set()
+        self.all_nodes: list[Node] = []
         self._nodes: dict[str, NodeState] = {}
+        """Those that take the jobs which ask for nothing."""
+        self._stranded = Stranded(policy.queued_timeout)
         self._carrier_ids = itertools.count(time.time_ns())
         self._carriers: dict[int, Carrier] = {}
         self._waiting: dict[int, Job] = {}
@@ -78,7 +88,18 @@ class Dispatcher:
 
     @property
     def slots(self) -> int:
-        return self._node_slots * len(self._nodes)
+        """A job that waits in Ray for resources, or can only run elsewhere, keeps no other from a slot."""
+        slots = self._node_slots * len(self._nodes)
+        if not self._local:
+            general = [node.facts for node in self._nodes.values()]
+            for carrier in self._carriers.values():
+                asks = carrier.asks
+                waits = not carrier.arrived and bool(asks.num_cpus or asks.num_gpus or asks.custom)
+                slots += waits or not fits_any(asks, general)
+        return slots
+
+    def standing(self) -> Standing:
+        return Standing(max(self._generations, default=0), self.slots, self._stranded.lacks)
 
     def obey(self, orders: Orders) -> None:
         if orders.generation != max(self._generations, default=None):
@@ -127,9 +148,10 @@ class Dispatcher:
 
     def look_around(self) -> None:
         """Notice what sends no event: a silent carrier, a stray result, a node that came or went."""
+        now = time.monotonic()
         if not self._local:
             self._survey()
-        now = time.monotonic()
+            self._fail_stranded(now)
         for carrier in list(self._carriers.values()):
             # One that has not arrived may be waiting for resources, or for a worker to start.
             if carrier.may_have_started and now > carrier.heard_at + self._policy.longest_silence:
@@ -140,23 +162,44 @@ class Dispatcher:
 
     def _survey(self) -> None:
         known, self._nodes = self._nodes, {}
-        for facts in self._cluster.nodes():
-            self._nodes[facts.node_id] = node = known.get(facts.node_id) or NodeState(facts)
+        before, self.all_nodes = self.all_nodes, self._cluster.nodes()
+        for facts in general_nodes(self.all_nodes):
+            node = known.get(facts.node_id) or NodeState(facts, suspect=not self._local)
+            self._nodes[facts.node_id] = node
             if facts.node_id not in known:
                 # Carriers with nothing to carry make Ray start the workers before they are needed.
                 for _ in range(node.warm_workers):
                     self._submit([], node)
             elif node.suspect and not node.carriers:
                 self._submit([], node)
+        # Ray never fails a task that it had given to a node which fell silent, and does not say which it had.
+        if {node.node_id for node in before} - {node.node_id for node in self.all_nodes}:
+            for carrier in self._waiting_in_ray():
+                self._recall(carrier)
+
+    def _waiting_in_ray(self) -> list[Carrier]:
+        return [one for one in self._carriers.values() if one.node is None and not one.may_have_started]
+
+    def _recall(self, carrier: Carrier) -> None:
+        """Should it arrive all the same, it is dismissed."""
+        carrier.cancel()
+        self._on_end(carrier, [])
+
+    def _fail_stranded(self, now: float) -> None:
+        waiting = {job_id: carrier.asks for carrier in self._waiting_in_ray() for job_id in carrier.jobs}
+        for job_id, cause in self._stranded.review(waiting, self.all_nodes, now).items():
+            carrier = self._carried[job_id]
+            self._end([carrier.jobs[job_id]], Ending.FAILED, cause)
+            self._recall(carrier)
 
     def _accept(self, job: Job) -> None:
-        resources = with_queue_as_tag(job.resources, serves_every_queue=self._local)
+        resources = with_queue_as_tag(job.resources, None if self._local else self._node_slots)
         if resources.slot_only:
             self._waiting[job.job_id] = job
         elif self._local and (lack := shortfall(resources, next(iter(self._nodes.values())).facts)):
             self._end([job], Ending.FATAL, lack)
         else:
-            self._submit([job], None, resources)
+            self._submit([job], None, kept_to_general_nodes(resources, self.all_nodes))
 
     def _place(self) -> None:
         """Give the waiting jobs to free warm workers or, failing those, to carriers that are running."""
@@ -196,7 +239,7 @@ class Dispatcher:
             self._carried[job.job_id] = carrier
 
     def _submit(self, jobs: list[Job], node: NodeState | None, resources: Resources = _NO_RESOURCES) -> None:
-        carrier = Carrier(next(self._carrier_ids), node, {}, time.monotonic())
+        carrier = Carrier(next(self._carrier_ids), node, {}, time.monotonic(), resources)
         self._carriers[carrier.carrier_id] = carrier
         self._load(carrier, jobs)
         if node is not None:
@@ -221,8 +264,7 @@ class Dispatcher:
         elif carrier := self._carried.get(stop.job_id):
             self._stopped[stop.job_id] = stop
             if carrier.node is None and not carrier.may_have_started:
-                carrier.cancel()
-                self._on_end(carrier, [])
+                self._recall(carrier)
             else:
                 carrier.stops.append(stop)
                 carrier.wake()

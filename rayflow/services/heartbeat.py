@@ -18,17 +18,23 @@ _LEASE_SECONDS = 10
 
 
 @contextlib.contextmanager
-def beating(store: Store, services: Callable[[], Iterable[Service]]) -> Iterator[None]:
+def beating(
+    store: Store, services: Callable[[], Iterable[Service]], figures: Callable[[], str] = str
+) -> Iterator[None]:
+    """A scheduler's beat carries its `figures`."""
     stopping = threading.Event()
     written: dict[str, tuple[Service, float]] = {}
 
     def beat() -> None:
         while True:
+            latest = figures()
             with contextlib.suppress(DatabaseUnavailableError):
                 for service in services():
                     last, at = written.get(service.name, (None, 0))
                     if service != last or time.monotonic() > at + _BEAT_SECONDS:
-                        store.services.beat(service, _LEASE_SECONDS)
+                        store.services.beat(
+                            service, _LEASE_SECONDS, latest if service.kind == "scheduler" else ""
+                        )
                         written[service.name] = (service, time.monotonic())
             if stopping.wait(_LOOK_SECONDS):
                 return

@@ -8,7 +8,8 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any
+from datetime import UTC, datetime, timedelta
+from typing import TYPE_CHECKING, Any
 
 from rayflow.model.commands import ReportAsset
 from rayflow.model.errors import DatabaseUnavailableError, NotLeaderError, RayflowError
@@ -24,18 +25,23 @@ from rayflow.model.requests import (
     Request,
     TriggerDag,
 )
+from rayflow.model.spec import Resources
 from rayflow.services.actions import act
 from rayflow.services.answers import look_up
 from rayflow.services.callers import Callers
 from rayflow.services.outages import patiently
-from rayflow.services.term import CheckCommands, Message, Question, Runner, Term
+from rayflow.services.term import CheckCommands, GetBacklog, Message, Question, Runner, Term
 from rayflow.settings import Settings
 from rayflow.store import Store
+
+if TYPE_CHECKING:
+    from rayflow.services.figures import Figures
 
 log = logging.getLogger(__name__)
 
 _BACKSTOP_SECONDS = 2
 """How soon a command is seen if its wake-up is lost."""
+_ARCHIVE_SECONDS = 5.0
 
 
 class RunnerLostError(Exception):
@@ -57,6 +63,7 @@ class Scheduler:
         longest_silence: float,
         always_on: bool = False,
         may_lead: Callable[[], bool] = lambda: True,
+        figures: "Figures | None" = None,
     ) -> None:
         self._may_lead = may_lead
         self._always_on = always_on
@@ -72,14 +79,16 @@ class Scheduler:
             parallelism=parallelism,
             longest_silence=longest_silence,
             dags_start_paused=settings.dags_paused_at_creation,
+            figures=figures,
         )
         self._inbox: queue.SimpleQueue[Message | Exception] = queue.SimpleQueue()
         self._stopping = threading.Event()
+        self._archiving = threading.Lock()
         self._generation: int | None = None
         self._idle = False
 
     def run(self) -> None:
-        for chore in (self._watch_commands, self._renew_lease):
+        for chore in (self._watch_commands, self._renew_lease, self._keep_archiving):
             threading.Thread(target=chore, daemon=True).start()
         while not self._stopping.is_set():
             try:
@@ -88,6 +97,7 @@ class Scheduler:
                 if self._generation is not None:
                     self._lead(self._generation)
                     self._store.leader.release(self._generation)
+                    self._archive_logs(datetime.now(UTC))
             except (DatabaseUnavailableError, NotLeaderError, RunnerLostError) as error:
                 log.warning("not leading: %s", error)
             self._generation = None
@@ -121,6 +131,12 @@ class Scheduler:
 
     def grant(self, job_id: int, node: str) -> bool:
         return self._consult(GrantRequested(job_id, node))
+
+    def backlog(self) -> list[Resources]:
+        """See `Engine.backlog`."""
+        asked = GetBacklog(Future())
+        self.post(asked)
+        return asked.done.result()
 
     def answer(self, job_id: int, request: Request[Any]) -> Any:
         if isinstance(request, GetItem | GetLength):
@@ -188,6 +204,23 @@ class Scheduler:
             while not self._stopping.is_set():
                 self.post(CheckCommands())
                 doorbell.wait(_BACKSTOP_SECONDS)
+
+    def _keep_archiving(self) -> None:
+        pause = _ARCHIVE_SECONDS
+        while self._store.logs.storage.url and not self._stopping.wait(pause):
+            began = time.monotonic()
+            if self._generation is not None:
+                # Not the newest: a result that is delivered again brings the end of its log again.
+                self._archive_logs(datetime.now(UTC) - timedelta(seconds=_ARCHIVE_SECONDS))
+            pause = min(_ARCHIVE_SECONDS + 20 * (time.monotonic() - began), 300)
+
+    def _archive_logs(self, until: datetime) -> None:
+        try:
+            if self._store.logs.storage.url:
+                with self._archiving:
+                    self._store.logs.archive(until)
+        except (RayflowError, OSError) as error:
+            log.warning("logs stay where they are for now: %s", error)
 
     def _renew_lease(self) -> None:
         while not self._stopping.is_set():

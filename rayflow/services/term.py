@@ -1,11 +1,12 @@
 """One scheduler's time as the leader. Each step feeds the engine, commits, and only then acts."""
 
+import sys
 import time
 from collections.abc import Iterable
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from msgspec.structs import replace
 
@@ -18,12 +19,14 @@ from rayflow.model.events import (
     GrantRequested,
     JobEnded,
     ModeChanged,
+    NodeLacked,
     TriggerNoted,
     XComPushed,
 )
 from rayflow.model.jobs import Attempt, Ending, Job, Outcome
 from rayflow.model.records import LaunchRecord, Record, RunRecord
 from rayflow.model.requests import Request
+from rayflow.model.spec import Resources
 from rayflow.model.states import FINISHED_RUN_STATES, LaunchState
 from rayflow.services.answers import look_up
 from rayflow.services.callers import Callers
@@ -32,7 +35,13 @@ from rayflow.services.items import Items
 from rayflow.services.outages import patiently
 from rayflow.store import Store
 
+if TYPE_CHECKING:
+    from rayflow.services.figures import Figures
+
 T = TypeVar("T")
+
+_MOST_BACKLOG = 1000
+"""The autoscaler hears of this many more tasks than there are slots for; of the rest, as nodes come."""
 
 
 class Runner(Protocol):
@@ -55,9 +64,15 @@ class Question:
 class CheckCommands:
     done: Future[None] | None = None
     """Set once every command that was stored before this message is carried out and committed."""
+    made_at: float = field(default_factory=time.monotonic)
 
 
-Message = Result | Question | CheckCommands | CapacityChanged | ModeChanged
+@dataclass(frozen=True)
+class GetBacklog:
+    done: Future[list[Resources]]
+
+
+Message = Result | Question | CheckCommands | CapacityChanged | ModeChanged | NodeLacked | GetBacklog
 
 
 class Term:
@@ -74,12 +89,14 @@ class Term:
         dags_start_paused: bool = True,
         ignore_pools: bool = False,
         ignore_dates: bool = False,
+        figures: "Figures | None" = None,
     ) -> None:
         """Start-up is recovery: read the unfinished work, and adopt the jobs that are still running."""
         self._store = store
         self._runner = runner
         self._generation = generation
         self._callers = callers
+        self._figures = figures
         self._parallelism = parallelism
         self._values = RecentValues(store)
         self.items = Items(store)
@@ -130,8 +147,11 @@ class Term:
                     self._engine.handle(event, now)
                 case CapacityChanged(slots):
                     self._engine.handle(CapacityChanged(self._slots(slots)), now)
-                case ModeChanged():
+                case ModeChanged() | NodeLacked():
                     self._engine.handle(message, now)
+                case GetBacklog(done):
+                    room = (self._parallelism or sys.maxsize) - len(self._engine.live_jobs())
+                    done.set_result(self._engine.backlog(min(max(room, 0), _MOST_BACKLOG)))
         # After the results, so that a command meets the run as its author saw it, or later.
         callers = self._take_commands(now) if checks else set()
         while self._orphans and time.monotonic() >= self._orphans_dead_at:
@@ -139,7 +159,10 @@ class Term:
         changes = self._engine.flush(now)
         records += changes.records
         if records:
+            began = time.monotonic()
             patiently(lambda: self._store.journal.commit(self._generation, records))
+            if self._figures is not None:
+                self._figures.commits.append((time.monotonic() - began, records))
 
         self._values.note(records)
         self.items.note(records)
@@ -153,6 +176,8 @@ class Term:
                 message.granted.set_result(self._engine.is_granted(message.event.job_id))
         self._forget_callers(callers, records)
         for check in checks:
+            if self._figures is not None:
+                self._figures.lags.append(time.monotonic() - check.made_at)
             if check.done is not None:
                 check.done.set_result(None)
 

@@ -1,34 +1,42 @@
 """The log of each try: a plain file beside a SQLite database, and rows otherwise."""
 
+import contextlib
 import fcntl
 import os
-import re
 import shutil
 import struct
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
 from msgspec.structs import astuple
-from sqlalchemy import select, tuple_
+from sqlalchemy import ColumnElement, and_, case, delete, func, insert, select, tuple_
 
-from rayflow.model.code import digest
-from rayflow.model.keys import UNMAPPED, TaskKey
+from rayflow.model.keys import RunKey, TaskKey
 from rayflow.model.records import LogChunk
 from rayflow.store.database import Database
+from rayflow.store.log_storage import LogStorage, log_folder, log_name
 from rayflow.store.statements import Write, insert_new
-from rayflow.store.tables import log_chunk
+from rayflow.store.tables import dag_run, log_chunk
 from rayflow.store.writer import Writer
 
 _PIECE = 256 * 1024
 _ROWS_A_READ = 64
-_LONGEST_NAME = 200
-_UNSAFE = re.compile(r"^\.|[^\w.:+-]")
+MOVED = -1
+"""The `job_id` of an empty row which says that a log's first `start` bytes are in the storage."""
+LENGTH = case((log_chunk.c.job_id == MOVED, log_chunk.c.start), else_=func.length(log_chunk.c.data))
+"""How much of its log a row stands for."""
+_TRY, _PLACE = list(log_chunk.primary_key)[:-2], list(log_chunk.primary_key)[-2:]
+_LATE_LINES = timedelta(minutes=10)
+"""For this long after a run's end, what its callbacks print is moved too."""
 _MARK = struct.Struct("<qqq")
 """A job, how much of its output is in the log, and the log's size just then."""
 
 
 class Logs(Protocol):
+    storage: LogStorage
+
     def append(self, chunks: Sequence[LogChunk]) -> None:
         """A chunk that is there already changes nothing."""
 
@@ -43,6 +51,9 @@ class Logs(Protocol):
     def remove(self, dag_id: str, run_id: str | None = None) -> None:
         """Remove the files of a DAG's or a run's logs. Rows go with the run's other rows."""
 
+    def archive(self, until: datetime) -> None:
+        """Put the logs of the runs that had ended by then in the storage. Rows go; files stay."""
+
     def close(self) -> None: ...
 
 
@@ -51,6 +62,8 @@ class LogRows:
         self._database = database
         self._writer = Writer(database)
         self._add = insert_new(database.engine.dialect, log_chunk)
+        self.storage = LogStorage()
+        self._archived_until: datetime | None = None
 
     def append(self, chunks: Sequence[LogChunk]) -> None:
         if writes := self.stage(chunks):
@@ -65,26 +78,59 @@ class LogRows:
         return [Write(self._add, rows)] if rows else []
 
     def read(self, key: TaskKey, try_number: int) -> Iterator[bytes]:
-        *of_try, job_id, start = log_chunk.primary_key
-        query = (
-            select(job_id, start, log_chunk.c.data)
-            .where(*(c == value for c, value in zip(of_try, (*astuple(key), try_number), strict=True)))
-            .order_by(job_id, start)
-            .limit(_ROWS_A_READ)
-        )
-        rows = self._database.fetch(query)
-        while rows:
-            yield b"".join(row.data for row in rows)
-            rows = self._database.fetch(query.where(tuple_(job_id, start) > tuple(rows[-1][:2])))
+        of_try, fetch = _of_try(key, try_number), self._database.fetch
+        query = select(*_PLACE, log_chunk.c.data).where(of_try).order_by(*_PLACE).limit(_ROWS_A_READ)
+        given, last = 0, (MOVED + 1, -1)
+        while True:
+            rows = fetch(query.where(tuple_(*_PLACE) > last))
+            # Asked second, so that rows which are moved meanwhile are not missed.
+            if (moved := self._moved(of_try)) > given:
+                yield from self.storage.read(key, try_number, given, moved)
+                given = moved
+                continue
+            if data := b"".join(row.data for row in rows):
+                yield data
+            if len(rows) < _ROWS_A_READ:
+                return
+            given, last = given + len(data), tuple(rows[-1][:2])
 
     def path(self, key: TaskKey, try_number: int) -> None:
         return None
 
     def remove(self, dag_id: str, run_id: str | None = None) -> None:
-        pass
+        self.storage.remove(dag_id, run_id)
+
+    def archive(self, until: datetime) -> None:
+        runs = select(*dag_run.primary_key).where(dag_run.c.end_date <= until)
+        if self._archived_until is not None:
+            runs = runs.where(dag_run.c.end_date > self._archived_until - _LATE_LINES)
+        tries = select(*_TRY).where(tuple_(*_TRY[:2]).in_(runs), log_chunk.c.job_id != MOVED).distinct()
+        for *key, try_number in self._database.fetch(tries):
+            self._move(TaskKey(*key), try_number)
+        self._archived_until = until
 
     def close(self) -> None:
         self._writer.close()
+
+    def _moved(self, of_try: ColumnElement[bool]) -> int:
+        marks = self._database.fetch(select(log_chunk.c.start).where(of_try, log_chunk.c.job_id == MOVED))
+        return marks[0].start if marks else 0
+
+    def _move(self, key: TaskKey, try_number: int) -> None:
+        size = self.storage.put(key.run, log_name(key, try_number), self.read(key, try_number))
+        with contextlib.suppress(_ChangedError), self._database.transaction() as connection:
+            gone = connection.scalars(delete(log_chunk).where(_of_try(key, try_number)).returning(LENGTH))
+            if sum(gone) != size or not size:
+                raise _ChangedError
+            connection.execute(insert(log_chunk).values((*astuple(key), try_number, MOVED, size, b"")))
+
+
+class _ChangedError(Exception):
+    """The log grew or went while it was being copied, so its rows are left as they are."""
+
+
+def _of_try(key: TaskKey, try_number: int) -> ColumnElement[bool]:
+    return and_(*(column == value for column, value in zip(_TRY, (*astuple(key), try_number), strict=True)))
 
 
 class LogFiles:
@@ -93,6 +139,8 @@ class LogFiles:
     def __init__(self, database: Database, folder: Path) -> None:
         self._database = database
         self._folder = folder
+        self.storage = LogStorage()
+        self._archived_until = datetime.now(UTC)
 
     def append(self, chunks: Sequence[LogChunk]) -> None:
         with self._database.reporting_outages():
@@ -105,26 +153,28 @@ class LogFiles:
         return []
 
     def read(self, key: TaskKey, try_number: int) -> Iterator[bytes]:
-        path = self.path(key, try_number)
-        if path.exists():
-            with path.open("rb") as log:
-                while piece := log.read(_PIECE):
-                    yield piece
+        return _pieces(self.path(key, try_number))
 
     def path(self, key: TaskKey, try_number: int) -> Path:
         return Path(*self._place(key, try_number))
 
     def remove(self, dag_id: str, run_id: str | None = None) -> None:
-        folder = self._folder / _file_name(dag_id)
-        shutil.rmtree(folder if run_id is None else folder / _file_name(run_id), ignore_errors=True)
+        shutil.rmtree(self._folder / log_folder(dag_id, run_id), ignore_errors=True)
+        self.storage.remove(dag_id, run_id)
+
+    def archive(self, until: datetime) -> None:
+        ended = dag_run.c.end_date
+        runs = select(*dag_run.primary_key).where(ended > self._archived_until, ended <= until)
+        for dag_id, run_id in self._database.fetch(runs):
+            for file in (self._folder / log_folder(dag_id, run_id)).glob("*.log"):
+                self.storage.put(RunKey(dag_id, run_id), file.name, _pieces(file))
+        self._archived_until = max(until, self._archived_until)
 
     def close(self) -> None:
         pass
 
     def _place(self, key: TaskKey, try_number: int) -> tuple[str, str]:
-        index = "" if key.map_index == UNMAPPED else f"@{key.map_index}"
-        folder = f"{self._folder}/{_file_name(key.dag_id)}/{_file_name(key.run_id)}"
-        return folder, f"{_file_name(key.task_id)}{index}.try{try_number}.log"
+        return f"{self._folder}/{log_folder(key.dag_id, key.run_id)}", log_name(key, try_number)
 
     def _append(self, chunk: LogChunk) -> None:
         folder, name = self._place(chunk.key, chunk.try_number)
@@ -147,18 +197,16 @@ class LogFiles:
             marks.flush()
 
 
+def _pieces(path: Path) -> Iterator[bytes]:
+    if path.exists():
+        with path.open("rb") as log:
+            while piece := log.read(_PIECE):
+                yield piece
+
+
 def _open(folder: str, name: str) -> BinaryIO:
     try:
         return os.fdopen(os.open(f"{folder}/{name}", os.O_RDWR | os.O_CREAT, 0o666), "r+b")
     except FileNotFoundError:
         Path(folder).mkdir(parents=True, exist_ok=True)
         return os.fdopen(os.open(f"{folder}/{name}", os.O_RDWR | os.O_CREAT, 0o666), "r+b")
-
-
-def _file_name(identifier: str) -> str:
-    """A name of its own for each id, which is never a path, hidden, or too long."""
-    name = _UNSAFE.sub(lambda unsafe: "".join(f"%{byte:02X}" for byte in unsafe[0].encode()), identifier)
-    encoded = name.encode()
-    if len(encoded) > _LONGEST_NAME:
-        return f"{encoded[:150].decode(errors='ignore')}={digest(encoded)[:32]}"
-    return name or "=run"

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from rayflow.client import accounts
 from rayflow.client.session import open_session
 from rayflow.model.errors import RayflowError
+from rayflow.services.service_logs import configure_logging
 from rayflow.settings import Settings
 from rayflow.worker.links import public_environment
 from rayflow.worker.tree import die_with_parent
@@ -47,10 +48,11 @@ def serve(settings: Settings, listener: socket.socket) -> None:
 
     from rayflow.web.app import create_app
 
+    configure_logging(settings, "web")
     app = create_app(open_session(settings), settings)
     # Live streams never end by themselves.
     config = uvicorn.Config(
-        app, log_level="warning", server_header=False, timeout_graceful_shutdown=1, ws="none"
+        app, log_config=None, log_level="warning", server_header=False, timeout_graceful_shutdown=1, ws="none"
     )
     uvicorn.Server(config).run([listener])
 

@@ -16,12 +16,13 @@ from rayflow.worker.keys import BLANK_KEY, template_key
 from rayflow.worker.wire import READ_SIZE, Inbox, Message, frame
 
 _MOST_IDLE = 64
-_PRIVATE_VARIABLES = (
+PRIVATE_VARIABLES = (
     "RAYFLOW_DATABASE_URL",
     "RAYFLOW_FERNET_KEY",
     "RAYFLOW_ADMIN_PASSWORD",
     "RAYFLOW_OIDC_CLIENT_SECRET",
     "RAYFLOW_API_TOKEN",
+    "RAYFLOW_DAGS_GIT_URL",
 )
 # Ray ends a worker's children with it, so the agent is started by a shell that exits at once.
 _DETACH = ["/bin/sh", "-c", '"$@" &', "sh"]
@@ -29,7 +30,7 @@ _DETACH = ["/bin/sh", "-c", '"$@" &', "sh"]
 
 def public_environment() -> dict[str, str]:
     """This process's environment, less what user code is not given."""
-    return {name: value for name, value in os.environ.items() if name.upper() not in _PRIVATE_VARIABLES}
+    return {name: value for name, value in os.environ.items() if name.upper() not in PRIVATE_VARIABLES}
 
 
 class Link(asyncio.BufferedProtocol):

@@ -45,7 +45,18 @@ class Rig:
             self.carriers.pop()["end"]([])
 
     def nodes(self):
-        return self._nodes
+        return list(self._nodes)
+
+    def join(self, *nodes):
+        self._nodes += nodes
+        self.dispatcher.look_around()
+        for warming in [carrier for carrier in self.carriers if not carrier["jobs"]]:
+            self.carriers.remove(warming)
+            warming["end"]([])
+
+    def lose_a_node(self):
+        self._nodes.pop()
+        self.dispatcher.look_around()
 
     def submit(self, assignment, resources, node_id, on_end):
         ids = [each.job_id for each in assignment.jobs]
@@ -123,3 +134,32 @@ def test_a_node_that_lost_a_carrier_gets_no_job_until_it_has_answered_again():
     rig.order(job(2), job(3))
     assert lost["node"] not in {carrier["node"] for carrier in rig.carriers}
     assert sorted(rig.loads()) == [[2], [3]]
+
+
+def test_plain_jobs_keep_off_a_head_with_no_cpus_and_off_reserved_nodes_while_there_is_another():
+    rig = Rig(nodes=())
+    rig.join(Node("head", {}, {}))
+    rig.order(job(1))
+    rig.join(Node("gpu", {"CPU": 8, "GPU": 1}, {"rayflow/reserved": "true"}), Node("cpu", {"CPU": 2}, {}))
+    rig.order(job(2), job(3), job(4, runtime_env={"pip": ["x"]}))
+    placed = {each["jobs"][0]: each for each in rig.carriers}
+    assert [placed[number]["node"] for number in (1, 2, 3)] == ["head", "cpu", "cpu"]
+    assert placed[4]["asks"].label_selector == {"ray.io/node-id": "!in(gpu,head)"}
+
+
+def test_a_job_that_waits_in_ray_is_sent_again_when_a_node_goes_and_its_first_carrier_may_not_start():
+    rig = Rig(nodes=("n1", "n2"))
+    rig.order(job(1, num_cpus=1))
+    rig.lose_a_node()
+    assert (rig.cancelled, rig.loads(), rig.delivered) == ([[1]], [[1], [1]], [])
+    assert rig.poll(0, wait=False).dismissed
+
+
+def test_a_job_that_no_node_fits_is_named_with_what_is_lacking_and_takes_no_slot():
+    rig = Rig(node_slots=2)
+    rig.order(job(1, num_cpus=1, label_selector={"zone": "a"}))
+    rig.dispatcher.look_around()
+    standing = rig.dispatcher.standing()
+    assert (standing.slots, standing.stranded) == (3, {1: "the label zone=a"})
+    rig.join(Node("n2", {"CPU": 1}, {"zone": "a"}))
+    assert rig.dispatcher.standing().stranded == {}

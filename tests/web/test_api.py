@@ -219,7 +219,7 @@ def test_import_errors_health_and_metrics(client, live):
     assert "no such luck" in errors.get_import_error(error.import_error_id).stack_trace
     assert airflow.MonitorApi(client).get_health().scheduler.status == "healthy"
     assert airflow.VersionApi(client).get_version().version
-    assert {"rayflow_leader 1", "rayflow_import_errors 1"} <= set(
+    assert {"rayflow_leader 1.0", "rayflow_import_errors 1.0"} <= set(
         live.client_as("Viewer").get("/metrics").text.split("\n")
     )
 

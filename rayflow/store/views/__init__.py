@@ -6,6 +6,7 @@ from rayflow.store.views.changes import Changes
 from rayflow.store.views.log_ranges import LogRanges
 from rayflow.store.views.runs import RunViews
 from rayflow.store.views.tasks import TaskViews
+from rayflow.store.views.waiting import Waiting
 
 
 class Views:
@@ -14,3 +15,4 @@ class Views:
         self.tasks = TaskViews(database)
         self.logs = LogRanges(database, logs)
         self.changes = Changes(database)
+        self.waiting = Waiting(database)

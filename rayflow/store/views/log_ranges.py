@@ -7,12 +7,11 @@ from sqlalchemy import Select, func, select, tuple_
 
 from rayflow.model.keys import TaskKey
 from rayflow.store.database import Database
-from rayflow.store.logs import Logs
+from rayflow.store.logs import LENGTH, MOVED, Logs
 from rayflow.store.tables import log_chunk
 from rayflow.store.views.tasks import of_instance
 
 _PLACE = log_chunk.c.job_id, log_chunk.c.start
-_LENGTH = func.length(log_chunk.c.data)
 
 
 class LogRanges:
@@ -22,7 +21,7 @@ class LogRanges:
 
     def size(self, key: TaskKey, try_number: int) -> int:
         if (path := self._logs.path(key, try_number)) is None:
-            return int(self._fetch(_of_try(key, try_number, func.sum(_LENGTH)))[0][0] or 0)
+            return int(self._fetch(_of_try(key, try_number, func.sum(LENGTH)))[0][0] or 0)
         return path.stat().st_size if path.exists() else 0
 
     def read(self, key: TaskKey, try_number: int, start: int, end: int) -> bytes:
@@ -36,14 +35,18 @@ class LogRanges:
             return log.read(end - start)
 
     def _read_rows(self, key: TaskKey, try_number: int, start: int, end: int) -> bytes:
-        ends = func.sum(_LENGTH).over(order_by=_PLACE)
-        chunks = _of_try(key, try_number, *_PLACE, (ends - _LENGTH).label("low"), ends.label("high"))
+        ends = func.sum(LENGTH).over(order_by=_PLACE)
+        chunks = _of_try(key, try_number, *_PLACE, (ends - LENGTH).label("low"), ends.label("high"))
         placed = chunks.subquery()
         wanted: Sequence[Any] = self._fetch(
             select(placed).where(placed.c.high > start, placed.c.low < end).order_by(placed.c.low)
         )
         if not wanted:
             return b""
+        if wanted[0].job_id == MOVED:
+            moved = min(int(wanted[0].high), end)
+            stored = b"".join(self._logs.storage.read(key, try_number, start, moved))
+            return stored + self.read(key, try_number, moved, end)
         query = _of_try(key, try_number, log_chunk.c.data).where(
             tuple_(*_PLACE) >= tuple(wanted[0][:2]), tuple_(*_PLACE) <= tuple(wanted[-1][:2])
         )

@@ -17,6 +17,7 @@ from rayflow.client.masking import learn_secrets
 from rayflow.model.commands import DeletePool, PauseDag, SetPool
 from rayflow.sdk.masking import redact
 from rayflow.sdk.values import encode, to_plain
+from rayflow.store.remote import signature
 from rayflow.web.api.assets import visible_events
 from rayflow.web.api.lists import Count
 from rayflow.web.api.reports import visible_files
@@ -147,7 +148,7 @@ def call_store(call: Call, body: list[Any]) -> Response:
         raise HTTPException(
             400, "this works only on the instance's own machine, with RAYFLOW_API_URL not set"
         )
-    kinds = remote.signature(name)[0] * (len(body) if name == "secrets.put" else 1)
+    kinds = signature(name)[0] * (len(body) if name == "secrets.put" else 1)
     try:
         arguments = [
             msgspec.convert(value, kind) for value, kind in zip(body, kinds[: len(body)], strict=True)
