@@ -1,4 +1,4 @@
-"""Time the same DAG files on rayflow and on Apache Airflow, both on a new Postgres with fsync on.
+"""Time the same work on rayflow, Airflow, Dagster, Prefect and DBOS, each on a new Postgres with fsync on.
 
 Runs are timed from the trigger to their committed success. A cold start is from an empty home and database,
 through starting the scheduler, to a finished run of three tasks. `import rayflow` and `rayflow --help` are
@@ -15,23 +15,32 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
-from rich.console import Console
-
-from benchmarks import report, web
+from benchmarks import chart, report, web
 from benchmarks.always_on import MEASURES
-from benchmarks.measure import Session
+from benchmarks.measure import Session, Turns
 from benchmarks.processes import BenchmarkError
-from benchmarks.shapes import CHAIN, FAN_OUT, SQL_CHAIN
-from benchmarks.systems import System
-from benchmarks.systems.airflow import Airflow
-from benchmarks.systems.rayflow import Rayflow
+from benchmarks.shapes import SHAPES
+from benchmarks.systems import Orchestrator, System
+from benchmarks.systems.airflow import Airflow, Airflow2
+from benchmarks.systems.peers import Dagster, Dbos, Prefect
+from benchmarks.systems.rayflow import Rayflow, SharedRayflow
 from tests.postgres import PostgresMissingError, find_binaries, postgres_server
 
-SYSTEMS: dict[str, System] = {system.name: system for system in (Rayflow(), Airflow())}
-NAMES = [CHAIN.name, FAN_OUT.name, SQL_CHAIN.name, "cold-start", "imports", "web", *MEASURES]
-_PIPE_WIDTH = 160
+_ALL = (
+    Rayflow(),
+    SharedRayflow(),
+    Airflow(),
+    Airflow2(),
+    Dagster(),
+    Dbos("queues"),
+    Dbos("steps"),
+    Prefect(),
+)
+SYSTEMS: dict[str, System] = {system.name: system for system in _ALL}
+NAMES = [*SHAPES, "cold-start", "imports", "web", *MEASURES]
 
 
 def count(text: str) -> int:
@@ -47,22 +56,34 @@ def _parse() -> argparse.Namespace:
     add("--only", nargs="+", choices=NAMES, default=NAMES, metavar="NAME", help=f"of: {', '.join(NAMES)}")
     add("--repeats", type=count, help="default: 3; more of what is quick, and fewer of what is slow")
     add("--scale", type=float, default=1, help="try it out at this share of the full sizes")
-    add("--chain", type=count, default=30, metavar="TASKS", help="default: %(default)s")
-    add("--fan-out", type=count, default=500, metavar="TASKS", help="default: %(default)s")
     add(
-        "--results", type=Path, default=Path(__file__).parent / "results", help="the folder for the JSON file"
+        "--results",
+        type=Path,
+        default=Path(__file__).parent / "results",
+        help="for the JSON file and the chart",
     )
     return parser.parse_args()
 
 
-def _measure(session: Session, options: argparse.Namespace) -> Iterator[report.Result]:
-    sizes = {CHAIN: options.chain, FAN_OUT: options.fan_out, SQL_CHAIN: options.chain}
-    if chosen := {
-        shape: max(2, round(size * options.scale))
-        for shape, size in sizes.items()
-        if shape.name in options.only
-    }:
-        yield from session.runs(chosen)
+def _shapes(systems: list[System], scratch: Path, options: argparse.Namespace) -> Iterator[report.Result]:
+    sizes = {
+        shape: max(2, round(shape.size * options.scale))
+        for name, shape in SHAPES.items()
+        if name in options.only
+    }
+    with ExitStack() as stack:
+        # A server each, so that nobody's tables are in another's cache.
+        players = [
+            Turns(system, stack.enter_context(postgres_server()), scratch, its)
+            for system in systems
+            if (its := {shape: size for shape, size in sizes.items() if shape.name in system.shapes})
+        ]
+        for _ in range(options.repeats or 3):
+            for player in players:
+                yield from player.take()
+
+
+def _services(session: Session, options: argparse.Namespace) -> Iterator[report.Result]:
     if "cold-start" in options.only:
         yield session.cold_start()
     if "imports" in options.only:
@@ -75,6 +96,14 @@ def _measure(session: Session, options: argparse.Namespace) -> Iterator[report.R
     )
 
 
+def _measure(systems: list[System], scratch: Path, options: argparse.Namespace) -> Iterator[report.Result]:
+    yield from _shapes(systems, scratch, options)
+    for system in systems:
+        if isinstance(system, Orchestrator) and set(options.only) - SHAPES.keys():
+            with postgres_server() as postgres:
+                yield from _services(Session(system, postgres, scratch, options.repeats), options)
+
+
 def _versions(systems: list[System]) -> dict[str, str]:
     postgres = subprocess.check_output([find_binaries() / "postgres", "--version"], text=True).split()[2]
     return {
@@ -85,6 +114,22 @@ def _versions(systems: list[System]) -> dict[str, str]:
     }
 
 
+def _report(results: list[report.Result], machine: str, versions: dict[str, str], folder: Path) -> None:
+    report.show(results)
+    print(note := ", ".join(f"{name} {version}" for name, version in versions.items()) + f"\n{machine}")
+    systems = [SYSTEMS[name] for name in versions if name in SYSTEMS]
+    guarantees = {
+        one.name: {"fresh_processes": one.fresh_processes, "commits_first": one.commits_first}
+        for one in systems
+    }
+    saved = report.save(results, {"machine": machine, "versions": versions, "guarantees": guarantees}, folder)
+    print(f"Saved as {saved}")
+    if drawn := [one for one in results if one.measure.partition(" of ")[0] in SHAPES]:
+        kinds = {one.name: (one.fresh_processes, one.commits_first) for one in systems}
+        chart.draw(drawn, kinds, note, saved.with_suffix(".png"))
+        print(f"Drawn as {saved.with_suffix('.png')}")
+
+
 def main() -> None:
     options = _parse()
     systems = [SYSTEMS[name] for name in dict.fromkeys(options.systems)]
@@ -92,15 +137,10 @@ def main() -> None:
     results: list[report.Result] = []
     try:
         with tempfile.TemporaryDirectory(prefix="rayflow-benchmarks-") as scratch:
-            for system in systems:
-                # A server each, so that nobody pays for vacuuming another's tables.
-                with postgres_server() as postgres:
-                    results += _measure(Session(system, postgres, Path(scratch), options.repeats), options)
+            results += _measure(systems, Path(scratch), options)
     finally:
         if results:
-            Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH).print(report.tabulate(results))
-            print(", ".join(f"{name} {version}" for name, version in versions.items()), machine, sep="\n")
-            print(f"Saved as {report.save(results, versions, machine, options.results)}")
+            _report(report.pooled(results), machine, versions, options.results)
 
 
 if __name__ == "__main__":

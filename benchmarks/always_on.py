@@ -40,9 +40,10 @@ class Measure:
     size: int = 1
     samples: int = 1
     has_peer: bool = True
-    shares: bool = True
-    """It can use the services that the measures before it have used."""
-    tuned: bool = True
+    group: str = "quick"
+    """It can use the services that the measures before it in its group have used."""
+    parallelism: int | None = 8
+    """Of a peer, which is tuned unless this is `None`."""
 
     def scaled(self, scale: float) -> int:
         return math.ceil(self.size * scale)
@@ -68,7 +69,7 @@ def _run_for_note(stage: Stage, dag_id: str) -> tuple[float, float]:
     # So that the samples fall at different points of any loop that polls.
     time.sleep(random.uniform(0.2, 0.7))
     started = time.time()
-    stage.services.run(dag_id)
+    stage.services.run([dag_id])
     return started, float(_ledger(stage.dags, dag_id).read_text())
 
 
@@ -169,7 +170,47 @@ def _waiting(stage: Stage) -> float:
         deferred := services.value("SELECT count(*) FROM task_instance WHERE state = 'deferred'")
     ) < stage.size:
         raise BenchmarkError(f"only {deferred} of {stage.size} tasks wait")
-    return sum(process.memory_full_info().pss for process in _family([services.triggerer()])) / 2**20
+    return _memory([services.triggerer()])
+
+
+def _memory(roots: Iterable[psutil.Process]) -> float:
+    """In MiB, with each page that processes share counted once."""
+    total = 0
+    for process in _family(roots):
+        with suppress(psutil.NoSuchProcess):
+            total += process.memory_full_info().pss
+    return total / 2**20
+
+
+def _prepare_sleepers(dags: Path, size: int) -> None:
+    write(dags / "sleepers.py", dag_files.SLEEPERS, count=size, ledger=_ledger(dags, "sleepers"))
+
+
+def _idle_memory(stage: Stage) -> float:
+    stage.services.await_listed("sleepers", 1)
+    time.sleep(5 * min(stage.scale, 1))  # Until the start has settled.
+    return _memory(stage.services.roots())
+
+
+def _sleepers(stage: Stage) -> float:
+    stage.services.await_listed("sleepers", 1)
+    return stage.services.run(["sleepers"])
+
+
+def _busy_memory(stage: Stage) -> float:
+    services, ledger = stage.services, _ledger(stage.dags, "sleepers")
+    services.await_listed("holders", 1)
+    ledger.write_text("")
+    services.trigger("holders", "held")
+    services.wait("the tasks did not all start", lambda: ledger.stat().st_size == stage.size)
+    try:
+        return _memory(services.roots())
+    finally:
+        ledger.unlink()
+
+
+def _with_sleepers(title: str, unit: str, take: Callable[[Stage], float]) -> Measure:
+    return Measure(title, unit, take, _prepare_sleepers, 32, group="sleepers", parallelism=32)
 
 
 MEASURES = {
@@ -196,10 +237,13 @@ MEASURES = {
         lambda dags, _: _ordinary(dags / "present.py"),
         size=1000,
     ),
+    "idle-memory": _with_sleepers("memory, idle", "MiB", _idle_memory),
+    "sleepers": _with_sleepers("{size} tasks of 5 s, from idle", "s", _sleepers),
+    "busy-memory": _with_sleepers("memory, with {size} tasks running", "MiB", _busy_memory),
     "idle": Measure(
-        "idle with {size:,} DAGs", "% of a core", _idle, _prepare_idle, 5000, shares=False, tuned=False
+        "idle with {size:,} DAGs", "% of a core", _idle, _prepare_idle, 5000, group="idle", parallelism=None
     ),
-    "due": Measure("{size:,} DAGs due at once get runs", "s", _due, size=1000, has_peer=False, shares=False),
+    "due": Measure("{size:,} DAGs due at once get runs", "s", _due, size=1000, has_peer=False, group="due"),
     "waiting": Measure(
         "triggerer with {size:,} triggers",
         "MiB",
@@ -207,6 +251,6 @@ MEASURES = {
         _prepare_waiting,
         50_000,
         has_peer=False,
-        shares=False,
+        group="waiting",
     ),
 }

@@ -90,6 +90,26 @@ with DAG("waiting", schedule=None, max_active_tasks=1000, max_active_runs=1000):
         Wait(task_id=f"wait_{number}")
 """
 
+SLEEPERS = """\
+import os
+import time
+
+from airflow.sdk import DAG, task
+
+
+def hold():
+    with open("$ledger", "a") as ledger:
+        ledger.write(".")
+    while os.path.exists("$ledger"):
+        time.sleep(0.2)
+
+
+for dag_id, body in {"sleepers": lambda: time.sleep(5), "holders": hold}.items():
+    with DAG(dag_id, schedule=None, max_active_tasks=256):
+        for number in range($count):
+            task(body, task_id=f"task_{number}")()
+"""
+
 
 def write(file: Path, template: str, **names: object) -> None:
     file.write_text(Template(template).substitute(names, name=file.stem))

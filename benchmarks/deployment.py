@@ -3,7 +3,9 @@
 import secrets
 import subprocess
 import time
-from collections.abc import Callable, Mapping
+import urllib.error
+import urllib.request
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import psutil
@@ -34,16 +36,17 @@ class Deployment:
     def roots(self) -> list[psutil.Process]:
         return [psutil.Process(process.pid) for process in self._services.values()]
 
-    def run(self, dag_id: str) -> float:
-        """The seconds from its trigger to its committed success."""
+    def run(self, dag_ids: Collection[str]) -> float:
+        """The seconds from the first trigger until the success of all is committed."""
         run_id = secrets.token_hex(8)
-        query = "SELECT state FROM dag_run WHERE run_id = %s AND state IN ('success', 'failed')"
+        query = "SELECT count(*) FROM dag_run WHERE run_id = %s AND state IN ('success', %s)"
         started = time.perf_counter()
-        self.trigger(dag_id, run_id)
-        state = self.wait(f"{dag_id} did not end", lambda: self.value(query, run_id))
+        for dag_id in dag_ids:
+            self.trigger(dag_id, run_id)
+        self.wait(f"{min(dag_ids)} did not end", lambda: self.value(query, run_id, "failed") == len(dag_ids))
         seconds = time.perf_counter() - started
-        if state != "success":
-            raise self._home.failure(f"{dag_id} failed", self._main)
+        if self.value(query, run_id, "success") < len(dag_ids):
+            raise self._home.failure(f"{min(dag_ids)} failed", self._main)
         return seconds
 
     def await_listed(self, prefix: str, count: int) -> None:
@@ -70,3 +73,11 @@ class Deployment:
 
     def close(self) -> None:
         self._database.close()
+
+
+def answers(url: str) -> bool:
+    try:
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url).close()
+    except urllib.error.URLError:
+        return False
+    return True

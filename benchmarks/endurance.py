@@ -12,7 +12,8 @@ from pathlib import Path
 import psutil
 
 import rayflow
-from benchmarks.shapes import FAN_OUT, Workload
+from benchmarks.shapes import FAN_OUT
+from benchmarks.workloads import Workload
 from tests.postgres import postgres_server
 
 _SERVICES = ("SchedulerActor", "DispatcherActor", "runtime.host", "gcs_server", "raylet", "Agent", "ray::")
@@ -78,7 +79,7 @@ def recovery(runs: int, repeats: int = 3) -> None:
 def memory(tasks: int) -> None:
     """The services' private resident memory as tasks go through. The first tenth is the warm-up."""
     with _empty_home() as folder:
-        (dag,) = rayflow.load(Workload.write(FAN_OUT, _TASKS_A_RUN, folder).file).values()
+        (dag,) = rayflow.load(Workload.write(FAN_OUT, [_TASKS_A_RUN], folder)[0].file).values()
         runs, totals, going = tasks // _TASKS_A_RUN, [], deque([rayflow.submit(dag)])
         for number in range(1, runs + 1):
             going.append(rayflow.submit(dag))

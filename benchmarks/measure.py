@@ -1,17 +1,18 @@
-"""How a system is timed: one at a time, tuned, warmed up, and then repeatedly."""
+"""How a system is timed: with no other running, tuned, and warmed up."""
 
 import sys
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from benchmarks.always_on import Measure, Stage
 from benchmarks.report import OURS, Result
-from benchmarks.shapes import CHAIN, Shape, Workload
-from benchmarks.systems import Runner, System
+from benchmarks.shapes import CHAIN, Shape
+from benchmarks.systems import Orchestrator, System
+from benchmarks.workloads import Workload
 from tests.postgres import PostgresServer
 
 _COLD_START_TASKS = 3
@@ -19,70 +20,100 @@ _SLOW_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Session:
+class Turns:
+    """A system's turns at the shapes. Its services start anew for each, so that systems can alternate."""
+
     system: System
+    postgres: PostgresServer
+    scratch: Path
+    sizes: Mapping[Shape, int]
+    best: dict[Shape, str] = field(default_factory=dict)
+
+    def take(self) -> Iterator[Result]:
+        folder, ledger = _new_folder(self.scratch), self.postgres.create_database()
+        pairs = {
+            shape: Workload.write(
+                shape, [min(size, shape.warm_up_size), size], folder, self.system.preamble, ledger
+            )
+            for shape, size in self.sizes.items()
+        }
+        workloads = [one for pair in pairs.values() for one in pair]
+        if not self.best:
+            self.best.update(self._tune([small for small, _ in pairs.values()], workloads))
+        for tuning in dict.fromkeys(self.best.values()):
+            with self._serve(workloads, tuning) as run:
+                for shape in (shape for shape in pairs if self.best[shape] == tuning):
+                    small, full = pairs[shape]
+                    # What a system keeps of slow imports, it has kept by the third run.
+                    for _ in range(2 if shape.imports else 1):
+                        run(small)
+                    name = f"{shape.name} of {full.size}"
+                    figure = shape.figure(_noted(self.system, name, run(full)), full.size)
+                    yield Result(self.system.name, name, shape.unit, [figure], shape.higher_is_better, tuning)
+
+    def _tune(self, trials: Sequence[Workload], workloads: Sequence[Workload]) -> dict[Shape, str]:
+        """The first of the chains is the trial for all of them, and so is the first of the wide shapes."""
+        tunings = self.system.tunings
+        kinds = {one.shape.higher_is_better: one for one in reversed(trials)}
+        seconds: dict[bool, dict[str, float]] = {kind: {} for kind in kinds}
+        for tuning in tunings if len(tunings) > 1 else ():
+            with self._serve(workloads, tuning) as run:
+                run(trials[0])  # The first run waits for the services to finish starting.
+                for kind, trial in kinds.items():
+                    name = f"trial of {trial.shape.name}, {tuning}"
+                    seconds[kind][tuning] = _noted(self.system, name, run(trial))
+        best = {
+            kind: min(tried, key=tried.__getitem__, default=tunings[0]) for kind, tried in seconds.items()
+        }
+        return {one.shape: best[one.shape.higher_is_better] for one in trials}
+
+    @contextmanager
+    def _serve(self, workloads: Sequence[Workload], tuning: str) -> Iterator[Callable[[Workload], float]]:
+        system = self.system
+        with system.serve(
+            _new_folder(self.scratch), self.postgres.create_database(), workloads, tuning
+        ) as run:
+            yield lambda workload: workload.checked(run, fresh_processes=system.fresh_processes)
+
+
+@dataclass(frozen=True)
+class Session:
+    """The measures other than shapes."""
+
+    system: Orchestrator
     postgres: PostgresServer
     scratch: Path
     repeats: int | None
 
-    def runs(self, sizes: Mapping[Shape, int]) -> Iterator[Result]:
-        folder, ledger = self._new_folder(), self.postgres.create_database()
-        full = {shape: Workload.write(shape, size, folder, ledger) for shape, size in sizes.items()}
-        small = {
-            shape: Workload.write(shape, min(size, shape.warm_up_size), folder, ledger)
-            for shape, size in sizes.items()
-        }
-        workloads = [*small.values(), *full.values()]
-        best = self._tune(small, workloads)
-        for tuning in dict.fromkeys(best.values()):
-            with self._serve(workloads, tuning) as run:
-                for shape in (shape for shape in sizes if best[shape] == tuning):
-                    small[shape].checked(run)
-                    name = f"{shape.name} of {sizes[shape]}"
-                    seconds = self._repeat(name, partial(full[shape].checked, run))
-                    figures = [shape.figure(one, sizes[shape]) for one in seconds]
-                    yield Result(self.system.name, name, shape.unit, figures, shape.higher_is_better, tuning)
-
-    def _tune(self, trials: Mapping[Shape, Workload], workloads: Sequence[Workload]) -> dict[Shape, str]:
-        tunings = self.system.tunings
-        if len(tunings) == 1:
-            return dict.fromkeys(trials, tunings[0])
-        seconds: dict[Shape, dict[str, float]] = {shape: {} for shape in trials}
-        for tuning in tunings:
-            with self._serve(workloads, tuning) as run:
-                # The first run waits for the services to finish starting.
-                workloads[0].checked(run)
-                for shape, trial in trials.items():
-                    seconds[shape][tuning] = self._noted(
-                        f"trial of {shape.name}, {tuning}", trial.checked(run)
-                    )
-        return {shape: min(tunings, key=seconds[shape].__getitem__) for shape in trials}
-
     def cold_start(self) -> Result:
-        workload = Workload.write(CHAIN, _COLD_START_TASKS, self._new_folder())
+        (workload,) = Workload.write(CHAIN, [_COLD_START_TASKS], _new_folder(self.scratch))
 
         def start(workload: Workload) -> float:
-            return self.system.cold_start(self._new_folder(), self.postgres.create_database(), workload)
+            return self.system.cold_start(
+                _new_folder(self.scratch), self.postgres.create_database(), workload
+            )
 
         seconds = self._repeat("cold start", partial(workload.checked, start))
         return Result(self.system.name, "cold start", "s", seconds)
 
     def imports(self) -> Iterator[Result]:
-        for name, time_it in self.system.imports(self._new_folder()).items():
+        for name, time_it in self.system.imports(_new_folder(self.scratch)).items():
             time_it()
             yield Result(self.system.name, name, "ms", [1000 * one for one in self._repeat(name, time_it)])
 
     def always_on(self, chosen: Sequence[Measure], scale: float) -> Iterator[Result]:
-        """Those that leave the services as they found them share one start."""
+        """Those of a group share one start."""
         chosen = [one for one in chosen if one.has_peer or self.system.name == OURS]
-        shared = [one for one in chosen if one.shares]
-        for group in filter(None, [shared, *([one] for one in chosen if not one.shares)]):
-            dags = self._new_folder() / "dags"
+        for name in dict.fromkeys(one.group for one in chosen):
+            group = [one for one in chosen if one.group == name]
+            dags = _new_folder(self.scratch) / "dags"
             dags.mkdir(parents=True)
             for measure in group:
                 measure.prepare(dags, measure.scaled(scale))
             database = self.postgres.create_database()
-            with self.system.deploy(self._new_folder(), database, dags, group[0].tuned) as deployment:
+            with self.system.deploy(
+                _new_folder(self.scratch), database, dags, group[0].parallelism
+            ) as deployment:
                 for measure in group:
                     yield self._take(measure, Stage(deployment, dags, measure.scaled(scale), scale))
 
@@ -91,24 +122,21 @@ class Session:
         if measure.samples > 1:
             measure.take(stage)  # To warm up.
         count = 1 if measure.samples == 1 else self.repeats or measure.samples
-        samples = [self._noted(name, measure.take(stage), measure.unit) for _ in range(count)]
+        samples = [_noted(self.system, name, measure.take(stage), measure.unit) for _ in range(count)]
         return Result(
-            self.system.name, name, measure.unit, samples, tuning="" if measure.tuned else "defaults"
+            self.system.name, name, measure.unit, samples, tuning="" if measure.parallelism else "defaults"
         )
 
-    @contextmanager
-    def _serve(self, workloads: Sequence[Workload], tuning: str) -> Iterator[Runner]:
-        with self.system.serve(self._new_folder(), self.postgres.create_database(), workloads, tuning) as run:
-            yield run
-
-    def _new_folder(self) -> Path:
-        return self.scratch / uuid.uuid4().hex[:8]
-
     def _repeat(self, name: str, time_it: Callable[[], float]) -> list[float]:
-        first = self._noted(name, time_it())
+        first = _noted(self.system, name, time_it())
         repeats = self.repeats or (2 if first > _SLOW_SECONDS else 3)
-        return [first, *(self._noted(name, time_it()) for _ in range(repeats - 1))]
+        return [first, *(_noted(self.system, name, time_it()) for _ in range(repeats - 1))]
 
-    def _noted(self, name: str, figure: float, unit: str = "s") -> float:
-        print(f"{self.system.name}: {name}: {figure:.3f} {unit}", file=sys.stderr)
-        return figure
+
+def _new_folder(scratch: Path) -> Path:
+    return scratch / uuid.uuid4().hex[:8]
+
+
+def _noted(system: System, name: str, figure: float, unit: str = "s") -> float:
+    print(f"{system.name}: {name}: {figure:.3f} {unit}", file=sys.stderr)
+    return figure

@@ -3,15 +3,18 @@
 import json
 import platform
 import statistics
+import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import psutil
+from rich.console import Console
 from rich.table import Table
 
 OURS = "rayflow"
+_PIPE_WIDTH = 160
 
 
 @dataclass(frozen=True)
@@ -45,26 +48,34 @@ def describe_machine() -> str:
     )
 
 
-def save(results: Sequence[Result], versions: Mapping[str, str], machine: str, folder: Path) -> Path:
+def pooled(results: Sequence[Result]) -> list[Result]:
+    """With the samples of each system and measure together."""
+    found: dict[tuple[str, str], Result] = {}
+    for result in results:
+        earlier = found.get(key := (result.system, result.measure))
+        found[key] = replace(result, samples=[*earlier.samples, *result.samples]) if earlier else result
+    return list(found.values())
+
+
+def save(results: Sequence[Result], about: Mapping[str, object], folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{datetime.now(UTC):%Y-%m-%dT%H-%M-%S}.json"
     rows = [{**asdict(result), "median": result.median} for result in results]
-    path.write_text(json.dumps({"machine": machine, "versions": versions, "results": rows}, indent=2) + "\n")
+    path.write_text(json.dumps({**about, "results": rows}, indent=2) + "\n")
     return path
 
 
+def show(results: Sequence[Result]) -> None:
+    Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH).print(tabulate(results))
+
+
 def tabulate(results: Sequence[Result]) -> Table:
-    systems = list(dict.fromkeys(result.system for result in results))
-    peers = [system for system in systems if system != OURS] if OURS in systems else []
-    table = Table("median (least to most)", *systems, *(f"speed-up over {peer}" for peer in peers))
+    table = Table("measure", "system", "median (least to most)", "tuning", f"speed-up of {OURS} over it")
     for measure, unit in dict.fromkeys((result.measure, result.unit) for result in results):
         row = {result.system: result for result in results if result.measure == measure}
-        cells = [_cell(row[system]) if system in row else "" for system in systems]
-        ratios = [
-            f"{row[OURS].advantage_over(row[peer]):.1f}x" if {OURS, peer} <= row.keys() else ""
-            for peer in peers
-        ]
-        table.add_row(f"{measure}, {unit}", *cells, *ratios)
+        for place, (system, result) in enumerate(row.items()):
+            ratio = f"{row[OURS].advantage_over(result):.1f}x" if OURS in row.keys() - {system} else ""
+            table.add_row("" if place else f"{measure}, {unit}", system, _cell(result), result.tuning, ratio)
     return table
 
 
@@ -73,4 +84,4 @@ def _cell(result: Result) -> str:
     spread = f"{result.median:.{digits}f}"
     if len(result.samples) > 1:
         spread += f" ({min(result.samples):.{digits}f} to {max(result.samples):.{digits}f})"
-    return f"{spread}\n{result.tuning}".strip()
+    return spread

@@ -12,7 +12,7 @@ import httpx
 from benchmarks.fill import LARGE_DAG, RUNS, TASKS, dag_name
 from benchmarks.processes import BenchmarkError
 from benchmarks.report import OURS, Result
-from benchmarks.systems import System
+from benchmarks.systems import Orchestrator
 from rayflow.web import pages
 
 DAGS = 5000
@@ -30,7 +30,7 @@ _LIST_CALLS = 10
 _PAGE_CALLS = 40
 
 
-def measure(system: System, folder: Path, database_url: str, scale: float) -> Iterator[Result]:
+def measure(system: Orchestrator, folder: Path, database_url: str, scale: float) -> Iterator[Result]:
     dags = max(10, round(DAGS * scale))
     print(
         f"{system.name}: filling in {dags:,} DAGs and {dags * RUNS * TASKS:,} task instances", file=sys.stderr

@@ -4,8 +4,8 @@ import compileall
 import importlib.metadata
 import socket
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -13,11 +13,12 @@ from pathlib import Path
 import psutil
 
 import rayflow
-from benchmarks.deployment import RUN_TIMEOUT, Deployment
+from benchmarks.deployment import Deployment
 from benchmarks.fill import fill_rayflow
 from benchmarks.processes import Home
-from benchmarks.shapes import Workload, variables
-from benchmarks.systems import Runner
+from benchmarks.shapes import CHAIN, FAN_OUT, MAPPED, SHAPES
+from benchmarks.systems import PROGRAMS, Runner, program
+from benchmarks.workloads import AIRFLOW_3, SHARED, Workload, variables
 from rayflow.client import accounts
 from rayflow.client.dags import trigger
 from rayflow.client.session import Session
@@ -27,48 +28,35 @@ from tests.postgres import free_port
 
 _PYTHON = sys.executable
 
-# The first submit starts a private instance, which lasts until this program's input ends.
-_SUBMITTER = f"""
-import sys, time
-import rayflow
 
-for line in sys.stdin:
-    (dag,) = rayflow.load(line.rstrip("\\n")).values()
-    started = time.perf_counter()
-    state = rayflow.submit(dag).wait(timeout={RUN_TIMEOUT}).state
-    print(state, time.perf_counter() - started, flush=True)
-"""
-
-
-class Rayflow:
-    name = "rayflow"
+class _Submitted:
+    commits_first = True
     tunings: Sequence[str] = ("defaults",)
 
     def install(self) -> str:
         compileall.compile_dir(Path(rayflow.__file__).parent, quiet=1)
         return importlib.metadata.version("rayflow")
 
-    @contextmanager
     def serve(
         self, folder: Path, database_url: str, workloads: Sequence[Workload], tuning: str
-    ) -> Iterator[Runner]:
+    ) -> AbstractContextManager[Runner]:
         home = _home(folder, RAYFLOW_DATABASE_URL=database_url, **variables(workloads))
-        with home.running([_PYTHON, "-c", _SUBMITTER], "rayflow", piped=True) as submitter:
+        return program(home, [_PYTHON, PROGRAMS / "on_rayflow.py"], "rayflow")
 
-            def run(workload: Workload) -> float:
-                assert submitter.stdin and submitter.stdout
-                print(workload.file, file=submitter.stdin, flush=True)
-                state, _, seconds = submitter.stdout.readline().partition(" ")
-                if state != "success":
-                    raise home.failure(
-                        f"{workload.dag_id} did not succeed ({state or 'no answer'})", "rayflow"
-                    )
-                return float(seconds)
 
-            yield run
+class SharedRayflow(_Submitted):
+    name, fresh_processes, preamble = "rayflow-shared", False, SHARED
+    shapes: Collection[str] = (CHAIN.name, FAN_OUT.name, MAPPED.name)
+
+
+class Rayflow(_Submitted):
+    name, fresh_processes, preamble = "rayflow", True, AIRFLOW_3
+    shapes: Collection[str] = SHAPES
 
     @contextmanager
-    def deploy(self, folder: Path, database_url: str, dags: Path, tuned: bool) -> Iterator[Deployment]:
+    def deploy(
+        self, folder: Path, database_url: str, dags: Path, parallelism: int | None
+    ) -> Iterator[Deployment]:
         home = _home(folder, RAYFLOW_DATABASE_URL=database_url, RAYFLOW_DAGS_PAUSED_AT_CREATION="0")
         command = [_PYTHON, "-m", "rayflow", "standalone", "--dags-folder", dags, "--port", str(free_port())]
         with (

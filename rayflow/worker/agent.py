@@ -39,7 +39,7 @@ class _Agent:
         """A template that is forked ahead, and has no key yet."""
 
     def serve(self, node: psutil.Process) -> None:
-        sources = [self._listener, self._brood.deaths.fd, self._stocks.reports]
+        sources: list[int | socket.socket] = [self._listener, self._brood.deaths.fd, self._stocks.reports]
         while tree.is_alive(node):
             self._stocks.retire_old()
             # Only in a lull, so that making the spare takes no core from the run that took the last.

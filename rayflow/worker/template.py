@@ -54,7 +54,7 @@ def serve_template(control: socket.socket, cache: Path, reporting: socket.socket
 
 def _receive_connection(control: socket.socket) -> Channel | None:
     connection = tree.receive_socket(control)
-    return connection and Channel(connection)
+    return None if connection is None else Channel(connection)
 
 
 def _load(start: Start, cache: Path, carrier: Channel, reporting: socket.socket) -> Opened | None:

@@ -137,7 +137,7 @@ class Watch:
             self._process.signal(signal.SIGTERM)
 
     def _final_outcome(self) -> Outcome:
-        own = self._done and self._done.outcome
+        own = self._done.outcome if self._done else None
         if own is not None and (self._halted is None or own.ending is Ending.SUCCESS):
             return own
         outcome = self._halted or Outcome(
