@@ -41,8 +41,9 @@ class Layout(Struct, frozen=True):
 
 
 class Packer:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, around: surroundings.Surroundings | None = None) -> None:
         self.root = root
+        self._around = around or surroundings.find(root)
         self.files: dict[Path, bytes] = {}
         self.stamps: dict[Path, Stamp] = {}
         """Of the files that were read here, rather than given."""
@@ -130,7 +131,7 @@ class Packer:
         # Modules and templates may lie outside the DAG folder, as in `../include`.
         around = [
             folder if folder and any(file.is_relative_to(folder) for file in self.files) else None
-            for folder in surroundings.find(self.root)
+            for folder in self._around
         ]
         places = {self.root, *import_folders, *filter(None, around), *(file.parent for file in self.files)}
         origin = Path(os.path.commonpath(places))

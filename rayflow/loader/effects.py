@@ -91,8 +91,8 @@ def _is_plumbing(file: str) -> bool:
 
 def _descriptors() -> set[tuple[int, int, int]]:
     found = set()
-    for entry in Path("/dev/fd").iterdir():
+    for number in map(int, os.listdir("/dev/fd")):  # noqa: PTH208
         with suppress(OSError):
-            status = os.fstat(int(entry.name))
-            found.add((int(entry.name), status.st_ino, status.st_mode))
+            status = os.fstat(number)
+            found.add((number, status.st_ino, status.st_mode))
     return found

@@ -1,5 +1,6 @@
 """Runs one DAG file and gathers its DAGs."""
 
+import functools
 import re
 import sys
 from dataclasses import dataclass
@@ -37,6 +38,7 @@ class LoadedFile:
     modules: list[Module]
     sources: Sources
     effects: Effects
+    around: surroundings.Surroundings
 
 
 def check_is_dag_file(file: Path) -> None:
@@ -52,22 +54,26 @@ def load_file(
 ) -> tuple[dict[str, DAG], LoadedFile]:
     check_is_dag_file(file)
     sources, imported_before = imports.sources, set(imports.files)
-    around = surroundings.find(root)
+    around = surroundings.choose(possible := surroundings.candidates(root))
     imports.add_folders(around.folders)
-    presumed = read_version(file, survey([file], imports.folders, sources), (), setting)
+    surveyed = functools.cache(lambda folders, *files: survey(files, folders, sources))
+    presumed = read_version(file, surveyed(tuple(imports.folders), file), (), setting)
     dags, effects = run_file(file, root, imports, presumed.version, around)
     # Running it shows the DAGs' arguments, and what it adds to `sys.path`.
-    reading = read_version(file, survey([file], imports.folders, sources), dags.values(), setting)
+    folders = tuple(imports.folders)
+    if imports.files - imported_before - {file}:  # It may have written a module before importing it.
+        surveyed.cache_clear()
+    reading = read_version(file, surveyed(folders, file), dags.values(), setting)
     with blaming(file):
         for dag in dags.values():
             dag.airflow_version = reading.version
         inside = {subdag for dag in dags.values() for subdag in with_subdags(dag)[1:]}
         specs = {dag_id: subdag_spec(dag) if dag in inside else to_spec(dag) for dag_id, dag in dags.items()}
     entries = surroundings.entry_files(around, sources)
-    modules = survey([file, *entries, *sorted(imports.files - imported_before)], imports.folders, sources)
+    modules = surveyed(folders, file, *entries, *sorted(imports.files - imported_before - {file}))
     # A plugin or a policy that is added later changes what this file means.
-    effects.reads |= {folder: stamp(folder) for places in surroundings.candidates(root) for folder in places}
-    return dags, LoadedFile(file, root, specs, reading, modules, sources, effects)
+    effects.reads |= {folder: stamp(folder) for places in possible for folder in places}
+    return dags, LoadedFile(file, root, specs, reading, modules, sources, effects, around)
 
 
 def run_file(

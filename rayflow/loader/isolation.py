@@ -3,11 +3,11 @@
 import os
 import resource
 import signal
+import socket
 import sys
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from types import FrameType
 from typing import NoReturn, TypeVar
@@ -21,6 +21,7 @@ from rayflow.sdk.stream_masking import MaskedStream
 T = TypeVar("T")
 
 _DONE, _FAILED = b"+", b"-"
+_HEADER_SIZE = 8
 _GRACE_SECONDS = 1
 """How long a child that is out of time has to say where it is stuck."""
 
@@ -30,7 +31,7 @@ def in_child(
 ) -> T:
     """Raises `LoadError` if the work fails in any way. No process that it started is left."""
     _flush()
-    receiving, sending = Pipe(duplex=False)
+    receiving, sending = socket.socketpair()
     with receiving, sending:
         pid = os.fork()
         if pid == 0:
@@ -42,9 +43,10 @@ def in_child(
         answer, in_time = b"", True
         try:
             sending.close()
-            with suppress(EOFError, OSError):
-                in_time = receiving.poll(timeout + _GRACE_SECONDS)
-                answer = receiving.recv_bytes() if in_time else b""
+            receiving.settimeout(timeout + _GRACE_SECONDS)
+            answer = _receive(receiving)
+        except TimeoutError:
+            in_time = False
         finally:
             code = _end(pid)
     if answer.startswith(_DONE):
@@ -58,7 +60,15 @@ def in_child(
     raise LoadError(str(file), None, problem)
 
 
-def _serve(work: Callable[[], object], sending: Connection, file: Path, timeout: float) -> NoReturn:
+def _receive(connection: socket.socket) -> bytes:
+    """Nothing, unless all of it comes. A process that the file started may keep the connection open."""
+    with connection.makefile("rb") as stream:
+        size = int.from_bytes(stream.read(_HEADER_SIZE))
+        answer = stream.read(size)
+    return answer if len(answer) == size else b""
+
+
+def _serve(work: Callable[[], object], sending: socket.socket, file: Path, timeout: float) -> NoReturn:
     shown = MaskedStream(sys.stderr)
 
     def answer(message: bytes) -> NoReturn:
@@ -67,7 +77,7 @@ def _serve(work: Callable[[], object], sending: Connection, file: Path, timeout:
             shown.finish()
         _flush()
         if os.getpid() == pid:  # The file may have forked.
-            sending.send_bytes(message)
+            sending.sendall(len(message).to_bytes(_HEADER_SIZE) + message)
         os._exit(0)
 
     def out_of_time(_: int, frame: FrameType | None) -> None:

@@ -139,7 +139,7 @@ def ship_dag(dag: DAG, *, airflow_version: AirflowVersion | None = None) -> Ship
 
 
 def _pack_file(loaded: LoadedFile, dags: Iterable[DAG]) -> Packer:
-    packer = Packer(loaded.root)
+    packer = Packer(loaded.root, loaded.around)
     for module in loaded.modules:
         packer.add(module.file, loaded.sources.read(module.file))
     for dag in dags:

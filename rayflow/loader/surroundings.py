@@ -46,7 +46,11 @@ def candidates(root: Path) -> tuple[list[Path], list[Path]]:
 
 
 def find(root: Path) -> Surroundings:
-    return Surroundings(*(next(filter(os.path.isdir, places), None) for places in candidates(root)))
+    return choose(candidates(root))
+
+
+def choose(possible: tuple[list[Path], list[Path]]) -> Surroundings:
+    return Surroundings(*(next(filter(os.path.isdir, places), None) for places in possible))
 
 
 def entry_files(around: Surroundings, sources: Sources) -> list[Path]:

@@ -16,9 +16,13 @@ from pathlib import Path
 import psutil
 
 from rayflow import compat
+from rayflow.loader import open_code
+from rayflow.model.code import Bundle, Code
+from rayflow.model.dialects import AirflowVersion
 from rayflow.worker import tree
 from rayflow.worker.child import prepare_output, rehearse_jobs
 from rayflow.worker.keys import BLANK_KEY, KEY_SIZE
+from rayflow.worker.load_rehearsal import rehearse_loading
 from rayflow.worker.stocks import Serve, Stocks
 from rayflow.worker.template import BLANK, LOADED, serve_template
 
@@ -103,11 +107,15 @@ class _Agent:
         return ours
 
     def _be_spare(self, control: socket.socket) -> None:
-        rehearse_jobs(times=1)  # Nobody waits yet, so copy now the pages that a run will write to.
+        rehearse_loading(_open, times=1)  # Nobody waits yet, so copy now the pages that it writes to.
         self._be_template(control)
 
     def _be_template(self, control: socket.socket) -> None:
         serve_template(control, self._cache, self._stocks.reporting)
+
+
+def _open(file: Path) -> None:
+    open_code(Code("", file.name, "file", AirflowVersion.THREE), Bundle(str(file.parent), {}), file.parent)
 
 
 def main(listener: int, lock: int, folder: Path, node_pid: int) -> None:
@@ -119,6 +127,7 @@ def main(listener: int, lock: int, folder: Path, node_pid: int) -> None:
     prepare_output()
     compat.install()
     rehearse_jobs()
+    rehearse_loading(_open)
     with contextlib.suppress(psutil.NoSuchProcess):
         _Agent(socket.socket(fileno=listener), lock, folder).serve(psutil.Process(node_pid))
     # Ray's workers outlive their node by a moment. A job that was killed now would be reported, and its retry

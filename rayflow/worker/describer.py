@@ -3,13 +3,11 @@
 Each lane is a fork of this process that serves one socket. A lane loads each file in a child of its own.
 """
 
-import contextlib
 import functools
 import gc
 import os
 import socket
 import sys
-import tempfile
 from pathlib import Path
 
 import msgspec
@@ -17,42 +15,10 @@ import msgspec
 from rayflow.loader.shipping import report_on, ship_file
 from rayflow.model.errors import LoadError
 from rayflow.sdk.channel import using
-from rayflow.sdk.site import read_site
 from rayflow.worker import tree
+from rayflow.worker.load_rehearsal import rehearse_loading
 from rayflow.worker.preloading import preload_providers
 from rayflow.worker.wire import Asker, Channel, Describe, Described
-
-_REHEARSALS = 12
-_REHEARSAL = """\
-from datetime import datetime
-from airflow.providers.standard.operators.bash import BashOperator
-from airflow.providers.standard.operators.empty import EmptyOperator
-from airflow.providers.standard.operators.python import PythonOperator
-from airflow.sdk import DAG, task
-with DAG("rehearsal", schedule="0 6 * * *", start_date=datetime(2027, 1, 1)):
-    EmptyOperator(task_id="a") >> BashOperator(task_id="b", bash_command="{{ ds }}")
-    task(lambda: 1, task_id="c")()
-"""
-
-
-def _rehearse() -> None:
-    """Do here what each child would do for the first time: import, fill caches, and specialise bytecode."""
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "dags", "rehearsal.py")
-        file.parent.mkdir()
-        file.write_text(_REHEARSAL)
-        # In an empty home, so that none of the user's plugins or policies runs in this process.
-        own = dict(os.environ)
-        os.environ.clear()
-        os.environ.update(AIRFLOW_HOME=folder, RAYFLOW_HOME=folder)
-        try:
-            for _ in range(_REHEARSALS):
-                msgspec.msgpack.encode(report_on(file, file.parent, None, whole_folder=False))
-        finally:
-            os.environ.clear()
-            os.environ.update(own)
-    with contextlib.suppress(Exception):  # A bad airflow.cfg is reported with each file that reads it.
-        read_site()
 
 
 def _serve_lane(descriptor: int, others: list[int]) -> None:
@@ -91,7 +57,7 @@ def _describe(request: Describe, channel: Channel) -> Described:
 
 
 def main(descriptors: list[int]) -> None:
-    _rehearse()
+    rehearse_loading(lambda file: msgspec.msgpack.encode(report_on(file, file.parent, None, False)))
     gc.freeze()
     for descriptor in descriptors:
         tree.fork(functools.partial(_serve_lane, descriptor, descriptors))
