@@ -88,6 +88,8 @@ def import_pools(file: Annotated[Path, typer.Argument(exists=True, dir_okay=Fals
 
     try:
         given = msgspec.convert(json.loads(file.read_text("utf-8-sig")), dict[str, _Exported], strict=False)
+    except UnicodeError:
+        raise RayflowError(f"{file} is not UTF-8 text; save it as that") from None
     except ValueError as error:
         raise RayflowError(f'{file} is not like {{"name": {{"slots": 4}}}}: {error}') from None
     for name, pool in given.items():

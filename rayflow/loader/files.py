@@ -13,7 +13,7 @@ from rayflow.loader.effects import Effects, watching
 from rayflow.loader.failures import blaming
 from rayflow.loader.imports import LocalImports
 from rayflow.loader.places import is_file, stamp
-from rayflow.loader.sources import Sources
+from rayflow.loader.sources import Sources, refuse_utf_16
 from rayflow.loader.survey import Module, survey
 from rayflow.loader.versions import Reading, read_version
 from rayflow.model.code import digest
@@ -54,6 +54,7 @@ def load_file(
 ) -> tuple[dict[str, DAG], LoadedFile]:
     check_is_dag_file(file)
     sources, imported_before = imports.sources, set(imports.files)
+    refuse_utf_16(file, sources.read(file))
     around = surroundings.choose(possible := surroundings.candidates(root))
     imports.add_folders(around.folders)
     surveyed = functools.cache(lambda folders, *files: survey(files, folders, sources))
@@ -81,7 +82,7 @@ def run_file(
 ) -> tuple[dict[str, DAG], Effects]:
     """The DAGs that registered themselves or are in the file's globals, as Airflow's `DagBag` finds them."""
     compat.install()
-    spec = imports.spec_for(_module_name(file.relative_to(root)), file)
+    spec = imports.spec_for(module_name(file.relative_to(root)), file)
     module = sys.modules[spec.name] = module_from_spec(spec)
     assert spec.loader is not None
     with imports.loading(), watching() as effects, blaming(file):
@@ -98,6 +99,6 @@ def run_file(
         return {dag_id: dag for dag_id, dag in dags.items() if policies.admits(dag)}, effects
 
 
-def _module_name(entry: Path) -> str:
+def module_name(entry: Path) -> str:
     """The same on every machine and after every edit, since pickled values name it."""
     return f"dag_file_{re.sub(r'[^0-9A-Za-z]', '_', entry.stem)}_{digest(bytes(entry))[:8]}"

@@ -108,5 +108,6 @@ def _may_hold_dags(file: Path) -> bool:
             return False
         with zipfile.ZipFile(file) as archive:
             return any(name.endswith(".py") and "/" not in name for name in archive.namelist())
-    text = read_file(file).lower() if is_file(file) else b""
+    # With no NULs, so that a file in UTF-16 is refused by name rather than passed over.
+    text = read_file(file).lower().replace(b"\0", b"") if is_file(file) else b""
     return (b"airflow" in text or b"rayflow" in text) and (b"dag" in text or b"asset" in text)

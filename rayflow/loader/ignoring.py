@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from rayflow.loader.sources import read_file
+from rayflow.loader.sources import read_file, refuse_utf_16
 
 
 class IgnoreFile:
@@ -13,7 +13,7 @@ class IgnoreFile:
 
         self.folder = file.parent
         self._root = root
-        text = read_file(file).decode("utf-8-sig", errors="surrogateescape")
+        text = refuse_utf_16(file, read_file(file)).decode("utf-8-sig", errors="surrogateescape")
         lines = [pattern for line in text.splitlines() if (pattern := line.partition("#")[0].rstrip())]
         self._expressions = [expression for line in lines if (expression := _compile(line))]
         self._globs = GitIgnoreSpec.from_lines(filter(_is_glob, lines))

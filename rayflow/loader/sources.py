@@ -1,5 +1,6 @@
 """The text of the user's modules. Each is read once, so what is shipped is what was loaded."""
 
+import codecs
 from pathlib import Path
 
 from rayflow.model.errors import LoadError
@@ -15,6 +16,13 @@ def read_file(file: Path) -> bytes:
         raise LoadError(str(file), None, f"cannot be read: {error.strerror}") from None
     if len(content) > LARGEST_FILE:
         raise LoadError(str(file), None, f"is over the limit of {LARGEST_FILE >> 20} MiB for a DAG's file")
+    return content
+
+
+def refuse_utf_16(file: Path, content: bytes) -> bytes:
+    """PowerShell writes it, and read as UTF-8 it would mean nothing."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise LoadError(str(file), None, "is UTF-16; save it as UTF-8")
     return content
 
 
