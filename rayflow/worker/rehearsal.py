@@ -11,9 +11,9 @@ from rayflow.model.dialects import AirflowVersion
 from rayflow.model.dispatch import Policy
 from rayflow.model.jobs import Attempt, Job
 from rayflow.model.keys import UNMAPPED, RunKey, TaskKey
-from rayflow.model.records import RunRecord, TaskRecord
+from rayflow.model.records import TaskRecord
 from rayflow.model.spec import Input, Resources
-from rayflow.model.states import RunState, RunType
+from rayflow.model.stand_in import stand_in_run
 from rayflow.model.values import RETURN_VALUE, XCom
 from rayflow.sdk import values
 from rayflow.sdk.dag import DAG
@@ -34,18 +34,7 @@ def rehearsals(times: int) -> Iterator[tuple[DAG, Start]]:
         echo.override(task_id="second")(echo.override(task_id="first")(1))
         echo.override(task_id="mapped").expand(value=[None])
         PythonOperator(task_id="plain", python_callable=_echo, op_args=[None])
-    now = datetime.now(UTC)
-    run = RunRecord(
-        key=RunKey(dag.dag_id, "rehearsal"),
-        version_id="",
-        airflow_version=dag.airflow_version,
-        run_type=RunType.MANUAL,
-        state=RunState.RUNNING,
-        run_after=now,
-        logical_date=now,
-        data_interval_start=now,
-        data_interval_end=now,
-    )
+    run = stand_in_run(RunKey(dag.dag_id, "rehearsal"), dag.airflow_version, datetime.now(UTC))
     first, *others = (
         TaskKey(dag.dag_id, "rehearsal", one.task_id, 0 if one.is_mapped else UNMAPPED) for one in dag.tasks
     )
