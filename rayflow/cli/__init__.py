@@ -1,13 +1,14 @@
 """The command line. Each command imports what it needs as it runs, so that `--help` stays quick."""
 
 import importlib
+import io
 import os
 import sys
 from collections.abc import Container
 
 import typer
 
-from rayflow.cli import check, keys, run, services, why
+from rayflow.cli import check, keys, moving, run, services, why
 from rayflow.cli.reach import check_reach
 from rayflow.model.errors import LoadError, RayflowError
 
@@ -37,7 +38,7 @@ def application(groups: Container[str] = GROUPS) -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for command in (run.run, check.check, why.why):
+    for command in (run.run, check.check, why.why, moving.import_airflow, moving.compare_airflow):
         app.command()(command)
     for service in (
         services.standalone,
@@ -67,6 +68,8 @@ def version() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # The locale may lack a letter of a name.
     try:
         try:
             check_reach(sys.argv[1:])

@@ -16,6 +16,8 @@ NEED_THE_MACHINE = {
         "rotate-fernet-key",
         "users",
         "db",
+        "import-airflow",
+        "compare-airflow",
     ),
     *("variables get", "variables export"),
     *("connections get", "connections list", "connections test", "connections export"),

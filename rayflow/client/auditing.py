@@ -31,7 +31,9 @@ def subjects(command: Command) -> list[dict[str, Any]]:
                 {"dag_id": run.dag_id, "run_id": run.run_id, "choice": one, "state": new}
                 for run, one in choices
             ]
-        case commands.PauseDag(dag_id=dag_id, paused=paused):
+        case (
+            commands.PauseDag(dag_id=dag_id, paused=paused) | commands.TakeOver(dag_id=dag_id, paused=paused)
+        ):
             return [{"dag_id": dag_id, "is_paused": paused}]
         case commands.DeleteDag(dag_id=dag_id):
             return [{"dag_id": dag_id}]

@@ -12,7 +12,7 @@ from rayflow.client.dates import When, date_range, to_utc
 from rayflow.client.pools import pool_sizes
 from rayflow.client.session import Receipt, Session
 from rayflow.client.submission import manual_run
-from rayflow.model.commands import RUN_EXISTS, DeleteDag, PauseDag
+from rayflow.model.commands import RUN_EXISTS, DeleteDag, PauseDag, TakeOver
 from rayflow.model.dags import DagRecord, FileRecord
 from rayflow.model.errors import ConflictError, NotFoundError, RayflowError
 from rayflow.model.keys import RunKey
@@ -172,9 +172,8 @@ def next_executions(session: Session, dag_id: str, count: int = 1) -> list[Sched
 
 def pending_pauses(session: Session) -> dict[str, bool]:
     """Read before the DAGs, so that one that is carried out meanwhile is not missed."""
-    return {
-        one.dag_id: one.paused for _, one in session.store.commands.pending() if isinstance(one, PauseDag)
-    }
+    pending = (one for _, one in session.store.commands.pending() if isinstance(one, PauseDag | TakeOver))
+    return {one.dag_id: one.paused for one in pending if one.paused is not None}
 
 
 def with_pause(dag: DagRecord, pending: dict[str, bool]) -> DagRecord:

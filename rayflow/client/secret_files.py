@@ -48,13 +48,18 @@ def write_export(file: Path, entries: dict[str, Any], file_format: str) -> None:
     elif file.exists() and not file.is_file():  # Such as /dev/stdout.
         file.write_text(text, encoding="utf-8")
     else:
-        handle, draft = tempfile.mkstemp(dir=file.resolve().parent)
-        try:
-            with os.fdopen(handle, "w", encoding="utf-8") as stream:
-                stream.write(text)
-            Path(draft).replace(file.resolve())
-        finally:
-            Path(draft).unlink(missing_ok=True)
+        write_privately(file, text)
+
+
+def write_privately(file: Path, text: str) -> None:
+    """Whole or not at all, and for its owner alone."""
+    handle, draft = tempfile.mkstemp(dir=file.resolve().parent)
+    try:
+        with os.fdopen(handle, "w", encoding="utf-8") as stream:
+            stream.write(text)
+        Path(draft).replace(file.resolve())
+    finally:
+        Path(draft).unlink(missing_ok=True)
 
 
 def _as_text(entries: dict[str, Any], file_format: str) -> str:

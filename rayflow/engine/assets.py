@@ -1,6 +1,7 @@
 """Asset events: making them, queueing them for the DAGs scheduled on them, and handing them to runs."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from datetime import timedelta
 
 from msgspec.structs import replace
@@ -50,6 +51,13 @@ class Assets:
         for dag_id in sorted({name for label in labels_of(event) for name in consumers.get(label, ())}):
             dag = self._registry.dags[dag_id]
             if dag.present and not dag.paused:  # As in Airflow, a paused DAG misses the event.
+                self._deliver(dag, event)
+
+    def take_over(self, dag: DagRecord, events: Iterable[AssetEvent]) -> None:
+        """Queue stored events that waited for the DAG in Airflow."""
+        queued = {one.event_id for queue in self._queues.get(dag.dag_id, {}).values() for one in queue.events}
+        for event in events:
+            if event.event_id not in queued:
                 self._deliver(dag, event)
 
     def _deliver(self, dag: DagRecord, event: AssetEvent) -> None:

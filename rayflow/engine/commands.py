@@ -14,6 +14,7 @@ from rayflow.engine.selection import FAILURES
 from rayflow.engine.tries import Tries
 from rayflow.model import commands as c
 from rayflow.model.errors import RayflowError
+from rayflow.model.keys import RunKey
 from rayflow.model.pools import UNLIMITED
 from rayflow.model.records import PoolDropped, RunRecord
 from rayflow.model.schedule import Custom
@@ -79,6 +80,8 @@ class Commands:
             case c.Respond():
                 run = self._runs.get(command.key.run)
                 self._tries.waits.wake(*approvals.answer(run, command, self._clock.now))
+            case c.TakeOver():
+                self._take_over(command)
             case _:
                 assert_never(command)
 
@@ -134,6 +137,12 @@ class Commands:
             partition_key=command.partition_key,
             caller=command.caller,
         )
+
+    def _take_over(self, command: c.TakeOver) -> None:
+        self._registry.take_over(command)
+        for run_id in command.unfinished:
+            self._edits.carry_on(RunKey(command.dag_id, run_id))
+        self._assets.take_over(self._registry[command.dag_id], command.queued)
 
     def _delete(self, dag_id: str) -> None:
         if busy := next(

@@ -18,6 +18,7 @@ from rayflow.engine.selection import to_clear, to_end, to_mark
 from rayflow.engine.state import Run
 from rayflow.model.commands import Choice
 from rayflow.model.errors import NotFoundError, RayflowError
+from rayflow.model.imports import IMPORTED_UNFINISHED
 from rayflow.model.keys import UNMAPPED, RunKey, TaskKey
 from rayflow.model.records import RunRecord, TaskRecord, TryRecord, XComsDropped
 from rayflow.model.spec import Marker
@@ -70,12 +71,23 @@ class Edits:
             return []
         targets = list(markers.targets(self._archive, plan, record, chosen))
         self._clear(plan, old, rows, chosen)
-        for row in [row for row in rows.values() if row.key.task_id not in plan.by_id]:
-            if row.state is not TaskState.REMOVED:
-                self._set(rows, row, TaskState.REMOVED, "the run's version of the DAG does not have it")
+        self._remove_strangers(plan, rows)
         record = replace(record, version_id=plan.version_id, airflow_version=plan.spec.airflow_version)
         self._runs.rebuild(self._reopened(record, plan, **fields), rows.values())
         return targets
+
+    def carry_on(self, key: RunKey) -> None:
+        """Open a run that Airflow left unfinished. The tasks that ended there stay as they are."""
+        record = self._archive.run(key)
+        if record is not None and record.cause == IMPORTED_UNFINISHED:
+            plan, rows = self._versions[record.version_id], self._read(key)[1]
+            self._remove_strangers(plan, rows)
+            self._runs.rebuild(self._reopened(record, plan, clear_number=record.clear_number), rows.values())
+
+    def _remove_strangers(self, plan: Plan, rows: _Rows) -> None:
+        for row in [row for row in rows.values() if row.key.task_id not in plan.by_id]:
+            if row.state is not TaskState.REMOVED:
+                self._set(rows, row, TaskState.REMOVED, "the run's version of the DAG does not have it")
 
     def mark(self, key: RunKey, choice: Choice, state: TaskState, cause: str = "", **fields: Any) -> None:
         if state not in FINISHED_TASK_STATES:

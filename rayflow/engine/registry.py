@@ -10,7 +10,7 @@ from rayflow.engine import causes
 from rayflow.engine.conditions import Label, label_of, leaves
 from rayflow.engine.parts import Parts
 from rayflow.model.assets import AssetSpec
-from rayflow.model.commands import FoundDag, SyncFiles
+from rayflow.model.commands import FoundDag, SyncFiles, TakeOver
 from rayflow.model.dags import DagRecord, FileRecord
 from rayflow.model.dialects import AirflowVersion
 from rayflow.model.errors import NotFoundError
@@ -102,6 +102,20 @@ class Registry:
                 spec = versions[one.version_id].spec
                 dag = _described(dag or self._new(spec, file.path), spec, one.version_id)
             self._put(_as_found(dag, file, one))
+
+    def take_over(self, command: TakeOver) -> None:
+        """A DAG that is new here is not present until the DAG processor has found its file."""
+        dag = self.dags.get(command.dag_id)
+        if dag is None:
+            spec = self._versions[command.version_id].spec
+            new = DagRecord(dag_id=command.dag_id, file=command.file, version_id="", present=False)
+            dag = _described(new, spec, command.version_id)
+        last = command.last_run
+        if last and (dag.last_run is None or last.interval.start > dag.last_run.interval.start):
+            dag = replace(dag, last_run=last, next_run=None)
+        if command.paused is not None:
+            dag = replace(dag, paused=command.paused, cause=command.cause or dag.hold, next_run=None)
+        self._put(dag)
 
     def delete(self, dag_id: str) -> None:
         """If its file still defines it, it starts again as a new DAG."""

@@ -5,11 +5,12 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from rayflow.model.assets import Emission
+from rayflow.model.assets import AssetEvent, Emission
 from rayflow.model.backfills import Backfill
 from rayflow.model.dags import FileRecord
 from rayflow.model.keys import RunKey, TaskKey
 from rayflow.model.pools import PoolRecord
+from rayflow.model.schedule import ScheduledRun
 from rayflow.model.states import RunState, RunType, TaskState
 
 RUN_EXISTS = "the run exists already"
@@ -130,6 +131,22 @@ class Respond(Struct, frozen=True, kw_only=True, tag="respond"):
     user: str
 
 
+class TakeOver(Struct, frozen=True, kw_only=True, tag="take_over"):
+    """Go on with a DAG where Airflow left off. Its history is stored already. A repeat changes nothing."""
+
+    dag_id: str
+    version_id: str
+    file: str
+    last_run: ScheduledRun | None = None
+    paused: bool | None = None
+    """`None` leaves it as it is."""
+    cause: str = ""
+    """Why it is paused."""
+    unfinished: tuple[str, ...] = ()
+    """The runs to open again."""
+    queued: tuple[AssetEvent, ...] = ()
+
+
 Command = (
     TriggerRun
     | CancelRun
@@ -145,4 +162,5 @@ Command = (
     | CancelBackfill
     | ReportAsset
     | Respond
+    | TakeOver
 )

@@ -1,8 +1,10 @@
 """Questions about asset events."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
+from msgspec.structs import astuple
 from sqlalchemy import ColumnElement, func, select
 
 from rayflow.model.assets import AliasSpec, AssetEvent, AssetRef, Outlet
@@ -22,6 +24,14 @@ QUEUED_EVENTS = (
 
 def event_of(row: Any) -> AssetEvent:
     return msgspec.convert(row.event, AssetEvent)
+
+
+def event_rows(events: Iterable[AssetEvent]) -> list[tuple[Any, ...]]:
+    return [(one.event_id, *astuple(one.asset.key), one.at, one) for one in events]
+
+
+def alias_rows(events: Iterable[AssetEvent]) -> list[tuple[Any, ...]]:
+    return [(alias, one.event_id) for one in events for alias in one.aliases]
 
 
 class Assets:

@@ -13,7 +13,7 @@ from rayflow.model.dags import DagRecord
 from rayflow.model.errors import NotLeaderError
 from rayflow.model.records import CallRecord, LaunchRecord, Record, RunRecord, Snapshot, TaskRecord
 from rayflow.store import tables
-from rayflow.store.assets import QUEUED_EVENTS, event_of
+from rayflow.store.assets import QUEUED_EVENTS, alias_rows, event_of, event_rows
 from rayflow.store.batch import Batch
 from rayflow.store.code import version_of
 from rayflow.store.database import Database
@@ -74,6 +74,8 @@ class Journal:
         launches = select(tables.launch).where(tables.LAUNCH_IS_OPEN).order_by(tables.launch.c.job_id)
         in_use = union(active.with_only_columns(run.c.version_id), select(call.c.version_id))
         backfills = select(tables.backfill).where(tables.backfill.c.ended_at.is_(None))
+        # Those that were imported from Airflow have negative ids.
+        last_event = select(func.max(tables.asset_event.c.event_id)).where(tables.asset_event.c.event_id > 0)
         with self._database.consistent_view() as connection:
             read = connection.execute
             pools = read(select(tables.pool)).all()
@@ -94,7 +96,7 @@ class Journal:
                 queued_events=tuple(
                     (row.dag_id, row.partition_key, event_of(row)) for row in read(QUEUED_EVENTS)
                 ),
-                last_event_id=connection.scalar(select(func.max(tables.asset_event.c.event_id))) or 0,
+                last_event_id=connection.scalar(last_event) or 0,
             )
 
     def close(self) -> None:
@@ -126,7 +128,7 @@ class _Statements:
         self._put_waits = upsert(dialect, tables.wait)
         self._put_xcoms = upsert(dialect, tables.xcom)
         self._add_transitions = insert_new(dialect, tables.transition)
-        self._drop_dags = [delete(dialect, table, "dag_id") for table in (tables.dag, *tables.OF_A_RUN)]
+        self._drop_dags = [delete(dialect, table, "dag_id") for table in tables.OF_A_DAG]
         self._drop_files = delete(dialect, tables.dag_file, 1)
         self._drop_pools = delete(dialect, tables.pool, 1)
         self._add_events = insert_new(dialect, tables.asset_event)
@@ -148,7 +150,6 @@ class _Statements:
         ]
 
     def writes(self, batch: Batch, xcom_rows: list[Any], wait_rows: list[Any]) -> list[Write]:
-        events = batch.events
         writes = [
             *(Write(drop, [(dag_id,)]) for dag_id in batch.dropped_dags for drop in self._drop_dags),
             Write(self._drop_files, [(path,) for path in batch.dropped_files]),
@@ -164,8 +165,8 @@ class _Statements:
             Write(self._put_xcoms, xcom_rows),
             Write(self._drop_waits, [astuple(key) for key in batch.dropped_waits]),
             Write(self._put_waits, wait_rows),
-            Write(self._add_events, [(one.event_id, *astuple(one.asset.key), one.at, one) for one in events]),
-            Write(self._add_aliases, [(alias, one.event_id) for one in events for alias in one.aliases]),
+            Write(self._add_events, event_rows(batch.events)),
+            Write(self._add_aliases, alias_rows(batch.events)),
             Write(self._add_transitions, batch.transition_rows()),
             Write(self._finish_commands, [astuple(finished) for finished in batch.commands.values()]),
         ]

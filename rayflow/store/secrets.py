@@ -35,9 +35,9 @@ class Secrets:
         rows = self._database.fetch(select(columns.key, columns.description).where(columns.kind == kind))
         return dict(sorted((row.key, row.description) for row in rows))
 
-    def put(self, *given: Secret) -> None:
-        """Store all of them or none."""
-        rows = [self._row(secret) for secret in given]
+    def put(self, *given: Secret, imported: bool = False) -> None:
+        """Store all of them or none. An imported one has a negative revision until its text is changed."""
+        rows = [self._row(secret, -1 if imported else 1) for secret in given]
         with self._database.transaction() as connection:
             for row in rows:
                 insert = self._database.insert(tables.secret).values(row)
@@ -66,7 +66,7 @@ class Secrets:
             raise RayflowError(f"the {row.kind} {row.key!r} cannot be read: {error}") from None
         return Secret(row.kind, row.key, text, row.description, row.revision)
 
-    def _row(self, secret: Secret) -> dict[str, Any]:
+    def _row(self, secret: Secret, sign: int) -> dict[str, Any]:
         kind, key = secret.kind, secret.key
         if not key.strip() or len(key) > LONGEST_KEY or storable(key) != key:
             raise RayflowError(
@@ -86,15 +86,15 @@ class Secrets:
             "key": key,
             "encrypted": self._database.cipher.encrypt(data),
             "description": secret.description and storable(secret.description),
-            "revision": self._revision(secret),
+            "revision": self._revision(secret, sign),
         }
 
-    def _revision(self, secret: Secret) -> int:
+    def _revision(self, secret: Secret, sign: int) -> int:
         try:
             old = self.get(secret.kind, secret.key)
         except RayflowError:  # What a lost key has made unreadable can still be replaced.
             old = None
-        return old.revision if old and old.text == secret.text else 1 + secrets.randbits(62)
+        return old.revision if old and old.text == secret.text else sign * (1 + secrets.randbits(62))
 
 
 def _is(kind: Kind, key: str) -> ColumnElement[bool]:

@@ -9,12 +9,15 @@ from rayflow.model.errors import RayflowError
 from rayflow.store import tables
 from rayflow.store.accounts import Accounts
 from rayflow.store.assets import Assets
+from rayflow.store.blobs import Blobs
 from rayflow.store.cipher import KEY_FILE, Cipher
 from rayflow.store.code import Codebase
 from rayflow.store.commands import Commands
 from rayflow.store.dags import Dags
 from rayflow.store.database import Database
 from rayflow.store.doorbell import Channel, Doorbell, Listener, PipeDoorbell, PostgresDoorbell
+from rayflow.store.entries import Entries
+from rayflow.store.imports import Imports
 from rayflow.store.journal import Journal
 from rayflow.store.leader import Leader
 from rayflow.store.listings import Listings
@@ -45,9 +48,12 @@ class Store:
         self.commands = Commands(database, doorbell)
         self.code = Codebase(database)
         self.runs = Runs(database, shelf)
+        self.blobs = Blobs(shelf)
+        self.entries = Entries(database, shelf)
         self.dags = Dags(database)
         self.assets = Assets(database)
-        self.upkeep = Upkeep(database, self.runs, logs, shelf)
+        self.upkeep = Upkeep(database, self.runs, logs)
+        self.imports = Imports(database, shelf)
         self.accounts = Accounts(database)
         self.listings = Listings(database)
         self.notes = Notes(database)

@@ -1,0 +1,1 @@
+"""Moving in from Airflow: importing an installation, and comparing with it."""
