@@ -30,14 +30,15 @@ class LocalImports:
 
     def install(self, *, first: bool = False) -> None:
         """As in Airflow, the folders come last, so that a DAG named `email.py` hides no library."""
-        for finder in list(sys.meta_path):
-            if isinstance(finder, LocalImports):
-                finder.uninstall()
+        self.uninstall_all()
         self._added = [str(folder) for folder in self._folders if str(folder) not in sys.path]
         place = 0 if first else len(sys.path)
         sys.path[place:place] = self._added
         sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
-        importlib.invalidate_caches()
+        # Only of these folders: to touch every finder would cost a new fork more than a small DAG does.
+        ours = tuple(map(str, self._folders))
+        for entry in [entry for entry in sys.path_importer_cache if str(entry).startswith(ours)]:
+            del sys.path_importer_cache[entry]
 
     def add_folders(self, folders: Sequence[Path]) -> None:
         self._folders = list(dict.fromkeys([*self._folders, *folders]))
@@ -56,9 +57,16 @@ class LocalImports:
             self._added += self._new_entries()
             self._path_before = None
 
+    @classmethod
+    def uninstall_all(cls) -> None:
+        for finder in list(sys.meta_path):
+            if isinstance(finder, cls):
+                finder.uninstall()
+
     def uninstall(self) -> None:
         sys.meta_path.remove(self)
         sys.path[:] = [entry for entry in sys.path if entry not in self._added]
+        importlib.invalidate_caches()
         for name in self._modules:
             sys.modules.pop(name, None)
         for file in self.files:

@@ -81,11 +81,11 @@ def _serve(work: Callable[[], object], sending: socket.socket, file: Path, timeo
         os._exit(0)
 
     def out_of_time(_: int, frame: FrameType | None) -> None:
-        stack = traceback.extract_stack(frame)[depth:]
+        stack = traceback.extract_stack(frame)[sum(1 for _ in traceback.walk_stack(here)) :]
         answer(_encode_failure(failure_at(file, stack, _too_slow(timeout))))
 
     try:
-        pid, depth = os.getpid(), sum(1 for _ in traceback.walk_stack(sys._getframe()))
+        pid, here = os.getpid(), sys._getframe()
         os.setsid()
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from rayflow.loader.imports import LocalImports
 from rayflow.sdk.site import read_site
 
 _REHEARSAL = """\
@@ -33,6 +34,7 @@ def rehearse_loading(load: Callable[[Path], object], times: int = 12) -> None:
             for _ in range(times):
                 load(file)
         finally:
+            LocalImports.uninstall_all()
             os.environ.clear()
             os.environ.update(own)
     with contextlib.suppress(Exception):  # A bad airflow.cfg is reported with each file that reads it.

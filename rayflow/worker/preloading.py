@@ -26,7 +26,7 @@ from rayflow.worker.keys import template_key
 from rayflow.worker.wire import Start
 
 _MOST_CONNECTIONS = 16
-_OF_A_WHEEL = re.compile(rb"airflow\.providers\b(?!\.standard\b)")
+_OF_A_WHEEL = re.compile(r"airflow\.providers\.(?!standard\b)")
 """The standard provider is rayflow's own, and quick to import."""
 _LARGEST_SOURCE = 1 << 20
 _IMPORTED_LATE = {"mysql": ("MySQLdb",)}
@@ -122,8 +122,8 @@ def preload_providers(file: Path) -> None:
     """Import the providers' modules that a DAG file imports."""
     with contextlib.suppress(OSError):
         source = file.read_bytes() if file.is_file() and file.stat().st_size < _LARGEST_SOURCE else b""
-        imports = outline_of(source).imports if _OF_A_WHEEL.search(source) else ()
-        for name in (one.name for one in imports if one.name.startswith(f"{providers.PACKAGE}.")):
+        # The outline is kept, so the fork that loads the file need not make it, which would cost more there.
+        for name in (one.name for one in outline_of(source).imports if _OF_A_WHEEL.match(one.name)):
             compat.install()
             with contextlib.suppress(Exception):
                 import_string(name)
