@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks import chart, handover, report, web
+from benchmarks import chart, handover, report, scale, web, width
 from benchmarks.always_on import MEASURES
 from benchmarks.measure import Session, Turns
 from benchmarks.processes import BenchmarkError
@@ -40,7 +40,7 @@ _ALL = (
     Prefect(),
 )
 SYSTEMS: dict[str, System] = {system.name: system for system in _ALL}
-NAMES = [*SHAPES, "cold-start", "imports", "web", "handover", *MEASURES]
+NAMES = [*SHAPES, "cold-start", "imports", "web", "handover", *MEASURES, "scale", "width"]
 
 
 def count(text: str) -> int:
@@ -91,12 +91,23 @@ def _services(session: Session, options: argparse.Namespace) -> Iterator[report.
     if "web" in options.only:
         folder = session.scratch / f"{session.system.name}-web"
         yield from web.measure(session.system, folder, session.postgres.create_database(), options.scale)
-    if "handover" in options.only and session.system.name == report.OURS:
-        folder, database_url = session.scratch / "handover", session.postgres.create_database()
-        yield from handover.measure(folder, database_url, options.scale, options.repeats)
     yield from session.always_on(
         [one for name, one in MEASURES.items() if name in options.only], options.scale
     )
+    if session.system.name == report.OURS:
+        yield from _alone(session, options)
+
+
+def _alone(session: Session, options: argparse.Namespace) -> Iterator[report.Result]:
+    scratch, postgres = session.scratch, session.postgres
+    if "handover" in options.only:
+        yield from handover.measure(
+            scratch / "handover", postgres.create_database(), options.scale, options.repeats
+        )
+    if "width" in options.only:
+        yield from width.measure(scratch / "width", postgres.create_database(), options.scale)
+    if "scale" in options.only:
+        yield from scale.measure(scratch / "scale", postgres, options.scale)
 
 
 def _measure(systems: list[System], scratch: Path, options: argparse.Namespace) -> Iterator[report.Result]:

@@ -122,8 +122,8 @@ def _cpu_seconds(services: Deployment) -> float:
     return total
 
 
-def _prepare_idle(dags: Path, size: int) -> None:
-    _many(dags, "idle", size, "0 6 * * *", datetime.now(UTC) + timedelta(days=2))
+def prepare_idle(dags: Path, size: int, prefix: str = "idle") -> None:
+    _many(dags, prefix, size, "0 6 * * *", datetime.now(UTC) + timedelta(days=2))
 
 
 def _idle(stage: Stage) -> float:
@@ -241,7 +241,7 @@ MEASURES = {
     "sleepers": _with_sleepers("{size} tasks of 5 s, from idle", "s", _sleepers),
     "busy-memory": _with_sleepers("memory, with {size} tasks running", "MiB", _busy_memory),
     "idle": Measure(
-        "idle with {size:,} DAGs", "% of a core", _idle, _prepare_idle, 5000, group="idle", parallelism=None
+        "idle with {size:,} DAGs", "% of a core", _idle, prepare_idle, 5000, group="idle", parallelism=None
     ),
     "due": Measure("{size:,} DAGs due at once get runs", "s", _due, size=1000, has_peer=False, group="due"),
     "waiting": Measure(

@@ -23,7 +23,8 @@ class Home:
     """An empty folder for one system, and an environment in which none of the user's own settings apply."""
 
     def __init__(self, folder: Path, settings: dict[str, str]) -> None:
-        folder.mkdir(parents=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        self.settings = settings
         self._folder = folder
         inherited = {
             name: value

@@ -55,16 +55,18 @@ class Rayflow(_Submitted):
 
     @contextmanager
     def deploy(
-        self, folder: Path, database_url: str, dags: Path, parallelism: int | None
-    ) -> Iterator[Deployment]:
-        home = _home(folder, RAYFLOW_DATABASE_URL=database_url, RAYFLOW_DAGS_PAUSED_AT_CREATION="0")
-        command = [_PYTHON, "-m", "rayflow", "standalone", "--dags-folder", dags, "--port", str(free_port())]
+        self, folder: Path, database_url: str, dags: Path, parallelism: int | None, **settings: str
+    ) -> Iterator["Standalone"]:
+        settings |= {"RAYFLOW_DATABASE_URL": database_url, "RAYFLOW_DAGS_PAUSED_AT_CREATION": "0"}
+        home, port = _home(folder, **settings), free_port()
+        command = [_PYTHON, "-m", "rayflow", "standalone", "--dags-folder", dags, "--port", str(port)]
         with (
             closing(Session(Store.open(database_url, folder / "home"), None)) as session,
             home.running(command, "standalone") as process,
             closing(Standalone(home, {"standalone": process}, database_url)) as deployment,
         ):
-            deployment.session = session
+            deployment.session, deployment.url = session, f"http://127.0.0.1:{port}"
+            deployment.variables = home.settings
             deployment.wait("it did not get ready", lambda: not status(session.store).missing)
             yield deployment
 
@@ -101,6 +103,8 @@ class Standalone(Deployment):
 
     listed_query = "SELECT count(*) FROM dag WHERE starts_with(dag_id, %s)"
     session: Session
+    url: str
+    variables: Mapping[str, str]
 
     def trigger(self, dag_id: str, run_id: str) -> None:
         trigger(self.session, dag_id, run_id=run_id)
