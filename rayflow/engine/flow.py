@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from rayflow.engine import rules
+from rayflow.engine.graph import reachable
 from rayflow.engine.journal import Journal
 from rayflow.engine.lengths import sources
 from rayflow.engine.past import Past
@@ -99,10 +100,12 @@ class Flow:
             task.skippers.append(skipper)
             return
         cause = f"{name_of(skipper.record.key)} chose to skip it"
+        overrides = not task.run.plan.dialect.skip_spares_ended and skipper.record.key.map_index == UNMAPPED
         for instance in _within_reach(task, skipper):
-            unstarted = not (instance.finished or instance.has_started)
-            unstarted |= instance.record.state is TaskState.UPSTREAM_FAILED
-            if instance.waiting if only_waiting else unstarted:
+            state = instance.record.state
+            unstarted = state is TaskState.UPSTREAM_FAILED or not (instance.finished or instance.has_started)
+            gives_way = unstarted or (overrides and state in (TaskState.SUCCESS, TaskState.FAILED))
+            if instance.waiting if only_waiting else gives_way:
                 self._tries.conclude(instance, TaskState.SKIPPED, cause)
 
     def _expand(self, placeholder: Instance) -> None:
@@ -152,6 +155,8 @@ def _decide(instance: Instance) -> Decision | None:
     decision = _judge(instance)
     if not instance.is_placeholder:
         return decision
+    if early := _ready_before_its_items(instance.task):
+        return early
     if lost := _without_source(instance.task):
         return decision if decision and decision[0] is TaskState.UPSTREAM_FAILED else lost
     gates = instance.task.gates
@@ -164,6 +169,35 @@ def _decide(instance: Instance) -> Decision | None:
     if decision is _GO and _flags(instance, Tie.LENGTH) & rules.PENDING:
         return None
     return decision
+
+
+def _ready_before_its_items(task: Task) -> Decision | None:
+    """Airflow gives up on a task whose `one_*` rule is met while the source of its items has yet to end.
+
+    Where that is a race, the task waits here instead. It is none if the source comes after what met the rule.
+    """
+    rule, run, plan = task.node.spec.trigger_rule, task.run, task.run.plan
+    for task_id in sources(task.node.dimensions) if rule in rules.STARTS_EARLY else ():
+        source = run.task(task_id)
+        if not source.unfinished or _is_skipped_first(source, task):
+            continue
+        before = reachable(source.node.position, plan.upstream)
+        for position in before.intersection(plan.upstream[task.node.position]):
+            for one in run.tasks[position].instances:
+                if one.flags & rules.STARTS_EARLY[rule]:
+                    return TaskState.UPSTREAM_FAILED, (
+                        f"{name_of(one.record.key)} met its trigger rule {rule} before {task_id}, which "
+                        "it is mapped over, had run; give it a rule that waits for both"
+                    )
+    return None
+
+
+def _is_skipped_first(source: Task, task: Task) -> bool:
+    """Whether the same pass of Airflow's scheduler skips the source before it comes to the task."""
+    if task.run.plan.dialect.judges_by_task_id and task.node.spec.task_id < source.node.spec.task_id:
+        return False
+    decision = _judge(source.instances[0]) if source.instances[0].waiting else None
+    return decision is not None and decision[0] is TaskState.SKIPPED
 
 
 def _without_source(task: Task) -> Decision | None:

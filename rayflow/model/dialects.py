@@ -49,6 +49,12 @@ class Dialect(Struct, frozen=True, kw_only=True):
     """An edge from a task group with no tasks starts at what is before the group, rather than nowhere."""
     skipping_drops_output: bool
     """An unmapped branch or short circuit that skips some task stores no return value."""
+    skip_spares_ended: bool
+    """A branch or short circuit does not turn a task that has already run into a skipped one."""
+    branch_reaches_expanded: bool
+    """A branch skips a mapped task that it did not choose even if that has been expanded already."""
+    judges_by_task_id: bool
+    """The scheduler looks at a run's tasks in the order of their ids, rather than in that of their rows."""
     exit_zero_fails: bool
     """`sys.exit(0)` in a task fails it, rather than ending it well."""
     empty_reduce_is_sequence: bool
@@ -83,6 +89,9 @@ _AIRFLOW_3 = Dialect(
     group_needs_open_dag=True,
     empty_group_passes_edges=True,
     skipping_drops_output=True,
+    skip_spares_ended=True,
+    branch_reaches_expanded=True,
+    judges_by_task_id=True,
     exit_zero_fails=True,
     empty_reduce_is_sequence=True,
     new_task_has_no_past=False,

@@ -3,18 +3,25 @@
 python -m tests.differential compare          # against the recordings; needs no Airflow
 python -m tests.differential record           # run new or changed cases on Airflow
 python -m tests.differential reorder          # run those that disagree again, in rayflow's order
+python -m tests.differential race             # run those that still disagree with other timings
 python -m tests.differential record-examples  # the Airflows' own example DAGs; record-idioms is alike
 python -m tests.differential examples         # against the recordings, with the slow ones
+python -m tests.differential live             # those that need a whole system; record-live is for Airflow
 python -m tests.differential file DAG.py      # one file of your own, with one DAG, on both
 """
 
 import argparse
+import contextlib
+import itertools
 import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
 
-from tests.differential import comparison, examples, idioms, ours, peer, recordings
+from tests.differential import comparison, examples, idioms, live, ours, peer, recordings
+
+_MOST_PROCESSES = 8
+_TIMINGS_A_PROCESS = 5
 
 
 def record(major, files):
@@ -48,6 +55,28 @@ def reorder(major, files):
                 recorded[name]["reordered"] = outcome | {"rendered": recorded[name]["outcome"]["rendered"]}
                 recordings.write(major, recorded)
     return True
+
+
+def race(major, files):
+    """Look for a timing under which Airflow ends as rayflow does. Each process has its own order of sets."""
+    recorded = recordings.read(major)
+    rules = {name: comparison.judge(file, major, recorded[name]).rule for name, file in files.items()}
+    left = {name: ours.observe(files[name], major)[1] for name, rule in rules.items() if not rule}
+    for process in range(_MOST_PROCESSES):
+        with peer.airflow(major) if left else contextlib.nullcontext() as observe:
+            for name, timing in itertools.product(list(left), range(_TIMINGS_A_PROCESS)):
+                if name not in left:
+                    continue
+                # A process can run each DAG id once.
+                twin = files[name].with_stem(f"{name}_{timing}")
+                twin.write_text(files[name].read_text().replace(f'"{name}"', f'"{twin.stem}"'))
+                outcome = observe(twin, timing=process * _TIMINGS_A_PROCESS + timing) | {"rendered": {}}
+                if not comparison.differences(outcome, left[name]):
+                    recorded[name]["raced"] = outcome
+                    recordings.write(major, recorded)
+                    del left[name]
+    print(f"Airflow {major}: unexplained: {', '.join(left) or 'none'}")
+    return not left
 
 
 def compare(major, files):
@@ -86,12 +115,20 @@ def compare_examples(major, names):
     return passed
 
 
+def compare_live(major):
+    found = live.differences(major)
+    for dag_id, lines in found.items():
+        print(f"Airflow {major}, {dag_id}:", *(lines or ["the same"]), sep="\n  ")
+    return not any(found.values())
+
+
 def main():
-    actions = {"compare": compare, "record": record, "reorder": reorder}
+    actions = {"compare": compare, "record": record, "reorder": reorder, "race": race}
+    others = ["file", "examples", "live", "record-examples", "record-idioms", "record-live"]
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("action", choices=[*actions, "file", "examples", "record-examples", "record-idioms"])
+    parser.add_argument("action", choices=[*actions, *others])
     parser.add_argument("names", nargs="*", help="cases, such as seed_7; for `file`, DAG files")
     parser.add_argument("--airflow", choices=["2", "3"])
     parser.add_argument("--seeds", type=int, default=recordings.SEEDS)
@@ -105,8 +142,11 @@ def main():
         if arguments.action == "examples":
             passed &= compare_examples(major, arguments.names)
             continue
-        if arguments.action == "record-examples":
-            examples.record(major)
+        if arguments.action == "live":
+            passed &= compare_live(major)
+            continue
+        if arguments.action in ("record-examples", "record-live"):
+            (live if arguments.action == "record-live" else examples).record(major)
             continue
         with tempfile.TemporaryDirectory() as folder:
             if arguments.action == "record-idioms":

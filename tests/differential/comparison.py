@@ -8,7 +8,9 @@ from tests.differential import allowances, ours
 SAME = "the same"
 ORDER = "order"
 """Airflow gives rayflow's outcome too, when its tasks end in the order that rayflow's did."""
-EXACT = (SAME, ORDER)
+RACE = "race"
+"""Airflow was seen to give rayflow's outcome too, with another timing or in another process."""
+EXACT = (SAME, ORDER, RACE)
 
 
 class Verdict(NamedTuple):
@@ -43,17 +45,16 @@ def judge(file, major, recording):
         return Verdict(SAME, [])
     if "reordered" in recording and not (found := differences(recording["reordered"], mine)):
         return Verdict(ORDER, [])
-    case = allowances.Case.of(major, dag, recording.get("reordered", recording["outcome"]), mine)
+    if "raced" in recording and not differences(recording["raced"], mine):
+        return Verdict(RACE, [])
+    case = allowances.Case.of(dag, recording.get("reordered", recording["outcome"]), mine)
     theirs = allowances.without_unstarted_tries(case)
     if not differences(theirs, mine):
         return Verdict("unstarted_try", [])
     first = _first_to_differ(dag, theirs, mine)
-    if first and theirs["graph"] == mine["graph"] and not theirs["rendered"]:
-        rules = {
-            next((rule for rule in allowances.RULES if rule(case, case.tasks[one])), None) for one in first
-        }
-        if None not in rules:
-            return Verdict(" and ".join(sorted(rule.__name__ for rule in rules)), [])
+    is_plain = theirs["graph"] == mine["graph"] and not theirs["rendered"]
+    if first and is_plain and all(allowances.by_index(case, case.tasks[one]) for one in first):
+        return Verdict("by_index", [])
     return Verdict("", [*found, f"first in {', '.join(sorted(first))}"])
 
 

@@ -13,36 +13,36 @@ from tests import airflows
 from tests.differential import idioms, ours, peer, recordings
 
 _FOLDERS = ("example_dags", "providers/standard/example_dags")
-_INDEX = "installs packages from an index"
-_SERVICE = "calls a service on the internet"
-_PERSON = "waits for a person"
-_OTHER_DAG = "needs a scheduler that runs a second DAG"
-_STORE = "needs the task or asset state store, which rayflow lacks"
+_INDEX = "a package index"
 
-NOT_RUN = {
-    "example_asset_state_store": _STORE,
-    "example_task_state_store": _STORE,
-    "example_task_state_store_async": _STORE,
-    "example_task_state_store_mapped": _STORE,
+NEED_A_SERVICE = {
     "example_branch_operator": _INDEX,
     "example_branch_operator_decorator": _INDEX,
     "example_python_decorator": _INDEX,
     "example_python_operator": _INDEX,
     "tutorial_taskflow_api_virtualenv": _INDEX,
-    "example_dag_decorator": _SERVICE,
-    "tutorial_objectstorage": _SERVICE,
-    "example_hitl_operator": _PERSON,
-    "example_hitl_conditional_branch": "needs Airflow 3.4",
-    "example_hitl_request_input": "needs Airflow 3.4",
-    "example_external_task_marker_dag": _OTHER_DAG,
-    "example_external_task_parent_deferrable": _OTHER_DAG,
-    "example_subdag_operator": _OTHER_DAG,
-    "example_trigger_controller_dag": _OTHER_DAG,
-    "example_params_ui_tutorial": "has a param with no default, so neither starts it without a conf",
-    "example_sensors": "has tasks that must run at the same time, and the recording runs one at a time",
-    "example_retry_policy": "waits for a retry, which the recording's loop does not",
+    "example_dag_decorator": "a web service that tells the caller's address",
+    "example_retry_policy": "a web API",
+    "tutorial_objectstorage": "a weather API and an S3 bucket",
 }
-"""By file: why only its graphs are compared."""
+"""By file: the outside service for want of which only its graphs are compared."""
+
+LIVE = (
+    "example_asset_state_store",
+    "example_external_task_child_deferrable",
+    "example_external_task_marker_dag",
+    "example_external_task_parent_deferrable",
+    "example_hitl_operator",
+    "example_params_ui_tutorial",
+    "example_sensors",
+    "example_subdag_operator",
+    "example_task_state_store",
+    "example_task_state_store_async",
+    "example_task_state_store_mapped",
+    "example_trigger_controller_dag",
+    "example_trigger_target_dag",
+)
+"""`live.py` runs these, on a whole system."""
 
 SLOW = ("example_sla_dag",)
 """They wait in Python. `python -m tests.differential examples` runs them too."""
@@ -82,7 +82,7 @@ def record(major):
 
 def _record_file(observe, file):
     graphs, ends = observe(file, graphs_only=True).get("graphs"), {}
-    for dag_id in () if file.stem in NOT_RUN else sorted(graphs or ()):
+    for dag_id in () if file.stem in (*NEED_A_SERVICE, *LIVE) else sorted(graphs or ()):
         outcome = observe(file, dag_id=dag_id)
         assert "error" not in outcome, outcome["error"]
         ends[dag_id] = _end(outcome)
@@ -131,8 +131,12 @@ def _compare(dag, theirs):
         mine = _end(ours.run(dag)[0])
     except RayflowError as error:
         return [f"{dag.dag_id}: {error}"]
+    return compare_ends(dag.dag_id, theirs, mine)
+
+
+def compare_ends(dag_id, theirs, mine):
     return [
-        f"{dag.dag_id} {name}: Airflow {theirs.get(name)}, rayflow {mine.get(name)}"
+        f"{dag_id} {name}: Airflow {theirs.get(name)}, rayflow {mine.get(name)}"
         for name in sorted(theirs.keys() | mine.keys())
         if theirs.get(name) != mine.get(name)
     ]

@@ -8,6 +8,7 @@ import gc
 import json
 import logging
 import os
+import random
 import sys
 import time
 import traceback
@@ -141,11 +142,16 @@ def _settle(run, session):
         before = now
 
 
-def _drive(system, dag, run, session, order):
-    """With no `order`, all that are ready end before the scheduler looks again; with one, one at a time."""
+def _drive(system, dag, run, session, order, timing):
+    """With no `order`, all that are ready end before the scheduler looks again; with one, one at a time.
+
+    With a `timing`, which is a seed, some of them do, and they take their time or not.
+    """
+    chance = None if timing is None else random.Random(timing)
     idle = 0
     while run.state == "running" and idle < _MOST_IDLE_ROUNDS:
-        instances = _schedule(run, session) if order is None else _settle(run, session)
+        is_slow = order is not None or (chance and chance.random() < 0.5)
+        instances = _settle(run, session) if is_slow else _schedule(run, session)
         ready = [ti for ti in instances if ti.state == "scheduled"]
         idle = 0 if ready else idle + 1
         if order is not None and ready:
@@ -154,6 +160,8 @@ def _drive(system, dag, run, session, order):
             ready = [names[first]] if first else ready[:1]
             if first:
                 order.remove(first)
+        if chance and ready:
+            ready = chance.sample(ready, chance.choice([1, chance.randint(1, len(ready))]))
         for ti in ready:
             session.refresh(ti)
             if ti.state == "scheduled":
@@ -161,7 +169,7 @@ def _drive(system, dag, run, session, order):
                 session.commit()
 
 
-def observe(system, file, order=None, dag_id=None, graphs_only=False):
+def observe(system, file, order=None, dag_id=None, graphs_only=False, timing=None):
     bag = system.bag(file)
     assert not bag.import_errors, bag.import_errors
     if graphs_only:
@@ -171,7 +179,7 @@ def observe(system, file, order=None, dag_id=None, graphs_only=False):
     try:
         dag, run = system.start(bag, dag, session)
         session.commit()
-        _drive(system, dag, run, session, order)
+        _drive(system, dag, run, session, order, timing)
         session.expire_all()
         instances = run.get_task_instances(session=session)
         rendered = session.query(Rendered).filter_by(dag_id=run.dag_id, run_id=RUN_ID)

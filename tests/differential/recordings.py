@@ -28,7 +28,7 @@ def _file(major, kind):
 
 
 def read(major, kind="airflow"):
-    """By case: the `source`'s fingerprint, its `outcome` and, perhaps, its outcome when `reordered`."""
+    """By case: the `source`'s fingerprint, its `outcome` and, perhaps, those when `reordered` or `raced`."""
     return json.loads(gzip.decompress(_file(major, kind).read_bytes())) if _file(major, kind).exists() else {}
 
 

@@ -48,9 +48,10 @@ class Reference:
     def end(self, task_id, index, state, skips):
         self.states[task_id, index] = state
         mine = self.tasks[task_id]
+        yielding = {None, *(DONE if self.spec.airflow_version == "2" and index < 0 else ["upstream_failed"])}
         for (other, i), old in self.states.items():
             same_item = i == index and (mine.expand or mine.group_id == self.tasks[other].group_id)
-            if other in skips and old in (None, "upstream_failed") and (index < 0 or same_item):
+            if other in skips and old in yielding and (index < 0 or same_item):
                 self.states[other, i] = "skipped"
         self._settle()
 

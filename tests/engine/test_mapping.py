@@ -144,3 +144,22 @@ def test_whatever_its_rule_a_task_ends_with_the_source_of_its_items(rule, ending
     bench = started(task("items"), task("work", "items", rule, expand=(OutputLength("items"),)))
     bench.end("items", ending)
     assert bench.states()["work"] == state
+
+
+def test_a_hundred_thousand_instances_run_and_are_gathered():
+    bench = Bench(slots=64, validate=False)
+    bench.trigger(dag(task("items"), task("m", "items", expand=(ITEMS,)), task("total", "m")))
+    bench.end("items", output_length=100_000)
+    bench.finish()
+    assert (bench.run().state, len(bench.launches)) == ("success", 100_002)
+
+
+@pytest.mark.parametrize(("before_items", "state"), [("gate", "upstream_failed"), ("", "success")])
+def test_a_rule_that_is_met_before_the_items_exist_fails_only_where_it_must_in_airflow(before_items, state):
+    bench = started(
+        task("gate"), task("items", before_items), task("m", "gate items", "one_success", expand=(ITEMS,))
+    )
+    bench.end("gate")
+    bench.end("items", output_length=1)
+    bench.finish()
+    assert states_of(bench, "m") == [state]

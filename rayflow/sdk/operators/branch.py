@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+from rayflow.model.keys import UNMAPPED
+from rayflow.model.requests import GetTasks
+from rayflow.sdk import channel
 from rayflow.sdk.context import Context, get_current_context
 from rayflow.sdk.exceptions import AirflowException
 from rayflow.sdk.log import LoggingMixin
@@ -40,7 +43,16 @@ class SkipMixin(LoggingMixin):
             return
         followed = task.downstream_task_ids & {*named, *task.dag.reachable(named, upstream=False)}
         self.log.info("Following %s", ", ".join(sorted(followed)) or "no branch")
-        ti.skip(task.downstream_task_ids - followed, {SKIP_KEY: {"followed": sorted(followed)}})
+        unchosen = task.downstream_task_ids - followed
+        if not (task.dag.dialect.branch_reaches_expanded or ti.is_mapped):
+            if missed := _expanded(ti, unchosen):
+                self.log.warning(
+                    "As in Airflow 2.11, a branch does not skip %s, which is mapped and already expanded; "
+                    "to have it skipped, put an empty task between them",
+                    ", ".join(sorted(missed)),
+                )
+            unchosen -= missed
+        ti.skip(unchosen, {SKIP_KEY: {"followed": sorted(followed)}})
 
 
 class BranchMixIn(SkipMixin):
@@ -65,6 +77,12 @@ class BaseBranchOperator(BaseOperator, BranchMixIn):
 
     def execute(self, context: Context) -> Any:
         return self.do_branch(context, self.choose_branch(context))
+
+
+def _expanded(ti: Any, task_ids: set[str]) -> set[str]:
+    mapped = tuple(task_id for task_id in task_ids if ti.task.dag.get_task(task_id).expansions)
+    records = channel.ask(GetTasks(ti.record.key.run, mapped)) if mapped else ()
+    return {record.key.task_id for record in records if record.key.map_index != UNMAPPED}
 
 
 def _read_choice(choice: object) -> list[str]:
