@@ -9,6 +9,7 @@ from rayflow.cli.output import Format, Row, harmless, show
 from rayflow.cli.progress import label
 from rayflow.client import Run, TaskResult
 from rayflow.client.masking import learn_secrets
+from rayflow.model.entries import CACHE_HIT
 from rayflow.model.keys import UNMAPPED
 from rayflow.model.records import TryRecord
 from rayflow.model.states import RunState, TaskState
@@ -65,6 +66,7 @@ def _summary(task: TaskResult, row: Row) -> Row:
     else:
         result = "" if row["return_value"] is None else json.dumps(row["return_value"], ensure_ascii=False)
         result = result if len(result) <= _LONGEST_VALUE else result[: _LONGEST_VALUE - 3] + "..."
+        result += f" ({CACHE_HIT})" if task.cause.startswith(CACHE_HIT) else ""
     return {
         "task": label(task.task_id, task.map_index),
         "state": task.state,

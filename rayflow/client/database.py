@@ -1,5 +1,6 @@
 """Looking after the database. Opening a session has already migrated it."""
 
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 from rayflow.client.dates import When, to_utc
@@ -17,7 +18,10 @@ def clean(session: Session, before: When, *, dry_run: bool = False) -> dict[str,
     """
     moment, upkeep = to_utc(before), session.store.upkeep
     counts = upkeep.clean_runs(moment, dry_run) + upkeep.clean_history(moment, dry_run)
-    counts += upkeep.clean_unused(min(moment, datetime.now(UTC) - _JUST_STORED), dry_run)
+    counts += upkeep.clean_entries(moment, dry_run)
+    settled = min(moment, datetime.now(UTC) - _JUST_STORED)
+    large = session.store.blobs.remove_unused(settled, upkeep.values_in_use(), dry_run)
+    counts += Counter(upkeep.clean_code(settled, dry_run) | {"large_value": large})
     return dict(sorted(counts.items()))
 
 

@@ -13,7 +13,7 @@ from rayflow.model.commands import CancelRun
 from rayflow.model.errors import NotFoundError, RayflowError
 from rayflow.model.keys import UNMAPPED, RunKey, TaskKey
 from rayflow.model.records import RunRecord, TaskRecord
-from rayflow.model.requests import GetXComs
+from rayflow.model.requests import Ask, GetXComs
 from rayflow.model.states import FINISHED_RUN_STATES, RunState, TaskState
 from rayflow.model.values import RETURN_VALUE, Value
 
@@ -31,12 +31,13 @@ class TaskResult:
     cause: str
     """Why it is in this state."""
     stored_value: Value | None = field(repr=False)
+    _blobs: Ask = field(repr=False, compare=False)
 
     @functools.cached_property
     def return_value(self) -> Any:
         from rayflow.sdk import values
 
-        return None if self.stored_value is None else values.decode(self.stored_value)
+        return self.stored_value and values.decode(self.stored_value, self._blobs)
 
 
 class Run:
@@ -154,6 +155,7 @@ class Run:
                 task.end_date,
                 task.cause,
                 returned.get(task.key),
+                lambda request: self.session.blobs(request),
             )
             for task in records
         ]

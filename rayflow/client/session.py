@@ -12,6 +12,7 @@ from typing import TypeVar
 from rayflow.client.instance import Instance
 from rayflow.model.commands import Command
 from rayflow.model.errors import DatabaseUnavailableError, RayflowError
+from rayflow.model.requests import Ask
 from rayflow.settings import Settings, load_settings
 from rayflow.store import Listener, Store
 
@@ -33,6 +34,11 @@ class Session:
         self.store = store
         self._instance = Instance(settings, store) if settings else None
         self._spare_listeners: list[Listener] = []
+
+    @property
+    def blobs(self) -> Ask:
+        """Gets the large parts of values onto this machine."""
+        return self.store.blobs.scratch
 
     def send(self, command: Command) -> None:
         """Have the scheduler carry out a command, and return once that is committed."""
@@ -90,6 +96,7 @@ class Session:
 def open_session(settings: Settings) -> Session:
     """The program's one session for these settings. It closes when the program exits."""
     session = Session(Store.open(settings.database_url, settings.home, settings.fernet_key), settings)
+    session.store.blobs.storage_url = session.store.logs.storage.url = settings.storage_url
     pid = os.getpid()
 
     def close() -> None:

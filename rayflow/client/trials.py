@@ -6,17 +6,20 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from msgspec.structs import replace
+
 from rayflow.client.dates import to_utc
 from rayflow.client.runs import find_run
 from rayflow.client.session import Session
 from rayflow.client.tasks import matching
+from rayflow.model.entries import CacheScope, DropEntries, Entry, GetEntry, PutEntry, Scope
 from rayflow.model.errors import NotFoundError, RayflowError
 from rayflow.model.jobs import Attempt, Outcome
 from rayflow.model.keys import UNMAPPED, RunKey, TaskKey
 from rayflow.model.records import RunRecord, TaskRecord
 from rayflow.model.requests import GetItem, GetLength, GetXComs, PushXCom, Request
 from rayflow.model.schedule import Custom
-from rayflow.model.states import RunState, RunType
+from rayflow.model.stand_in import stand_in_run
 from rayflow.model.values import XCom
 from rayflow.sdk.dag import DAG
 from rayflow.sdk.masking import redact
@@ -58,6 +61,8 @@ class Trial:
         )
         self._items = Items(session.store)
         self._pushed: dict[str, XCom] = {}
+        self._entries: dict[tuple[Scope, str | None], Entry | None] = {}
+        """What it has done to the state stores. A key of `None` stands for a whole scope that it cleared."""
 
     def run(self) -> Outcome:
         """Whatever its upstream tasks have done, with no retry."""
@@ -84,6 +89,18 @@ class Trial:
                 return [self._pushed[request.key]]
             case GetItem() | GetLength():
                 return self._items.answer(request)
+            case PutEntry(scope, key, value):
+                self._entries[scope, key] = Entry(value, datetime.now(UTC))
+                return None
+            case DropEntries(scope, key):
+                if key is None:
+                    self._entries = {at: one for at, one in self._entries.items() if at[0] != scope}
+                self._entries[scope, key] = None
+                return None
+            case GetEntry(scope, key) if isinstance(scope, CacheScope) or (
+                self._entries.keys() & {(scope, key), (scope, None)}
+            ):
+                return self._entries.get((scope, key))
         return look_up(self._store, request)
 
 
@@ -100,15 +117,5 @@ def _run_for(session: Session, dag: DAG, name: str) -> RunRecord:
         interval = to_run(moment, own).interval
     else:
         interval = manual_interval(timetable, moment)
-    return RunRecord(
-        key=RunKey(dag.dag_id, f"test__{moment.isoformat()}"),
-        version_id="",
-        airflow_version=dag.airflow_version,
-        run_type=RunType.MANUAL,
-        state=RunState.RUNNING,
-        run_after=moment,
-        logical_date=moment,
-        data_interval_start=interval.start,
-        data_interval_end=interval.end,
-        start_date=datetime.now(UTC),
-    )
+    key = RunKey(dag.dag_id, f"test__{moment.isoformat()}")
+    return replace(stand_in_run(key, dag.airflow_version, moment, interval), start_date=datetime.now(UTC))

@@ -18,6 +18,8 @@ class Value(Struct, frozen=True, array_like=True):
     data: bytes
     secrets: tuple[str, ...] = ()
     """Those in it that its task had read. Such a value is stored encrypted, and its readers mask them."""
+    blob: str | None = None
+    """The one that holds its binary parts. It is kept for as long as a stored value names it here."""
 
 
 class XCom(Struct, frozen=True, array_like=True):

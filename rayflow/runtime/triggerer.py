@@ -24,7 +24,7 @@ class TriggererActor:
         self._service = Service("triggerer", name, context.get_node_id(), os.getpid(), this_machine())
         environment = public_environment() | {"RAY_ADDRESS": context.gcs_address}
         self._triggerer = Triggerer(
-            RayUplink(self._service.node), policy, Path(scratch, "triggers"), environment
+            RayUplink(self._service.node, scratch=scratch), policy, Path(scratch, "triggers"), environment
         )
         self._watch: asyncio.Task[None] | None = None
 

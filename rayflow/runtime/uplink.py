@@ -2,13 +2,17 @@
 
 import asyncio
 import contextlib
+import typing
 from typing import Any
 
 import msgspec
 from ray.exceptions import RayActorError, RayError
 
+from rayflow.model.blobs import BlobRequest
 from rayflow.model.dispatch import News, Poll, Reply, Result
+from rayflow.model.errors import RayflowError
 from rayflow.model.records import LogChunk
+from rayflow.runtime.blobs import NodeBlobs
 from rayflow.runtime.names import actor
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -16,11 +20,23 @@ _decode_news = msgspec.msgpack.Decoder(News).decode
 _decode_reply = msgspec.msgpack.Decoder(Reply).decode
 
 
+class _Tag(msgspec.Struct):
+    type: str
+
+
+_decode_tag = msgspec.msgpack.Decoder(_Tag).decode
+_decode_blob_request = msgspec.msgpack.Decoder(BlobRequest).decode
+_ABOUT_BLOBS = frozenset(kind.__name__ for kind in typing.get_args(BlobRequest))
+
+
 class RayUplink:
-    def __init__(self, node: str, scheduler: str = "", dispatcher: str = "") -> None:
+    _blobs: NodeBlobs | None = None
+
+    def __init__(self, node: str, scheduler: str = "", dispatcher: str = "", scratch: str = "") -> None:
         self.node = node
         self.scheduler = scheduler
         self._dispatcher = dispatcher
+        self._scratch = scratch
 
     async def poll(self, poll: Poll) -> News | None:
         try:
@@ -37,7 +53,20 @@ class RayUplink:
         return bool(await self._insist("grant", job_id, self.node))
 
     async def ask(self, job_id: int, request: bytes) -> Reply:
+        if _decode_tag(request).type in _ABOUT_BLOBS:
+            return await self._about_blobs(_decode_blob_request(request))
         return _decode_reply(await self._insist("ask", job_id, request))
+
+    async def _about_blobs(self, request: BlobRequest) -> Reply:
+        if self._blobs is None:
+            self._blobs = NodeBlobs(self.node, self._scratch, await self._insist("blob_places"), self._insist)
+        try:
+            # In a thread, so that the carrier goes on renewing its lease.
+            return Reply(_encode(await asyncio.to_thread(self._blobs.answer, request)))
+        except RayflowError as error:
+            return Reply(refusal=str(error))
+        except OSError as error:
+            return Reply(refusal=f"a large value could not be stored or fetched on this node: {error}")
 
     async def log(self, chunks: list[LogChunk]) -> None:
         await self._insist("log", _encode(chunks))

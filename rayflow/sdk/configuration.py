@@ -111,12 +111,23 @@ def _file(named: str | None, *homes: str | None) -> Path:
 
 @functools.lru_cache(maxsize=1)
 def _read(file: Path, *stamp: int) -> Sections:
+    return read_sections(file)
+
+
+def read_sections(file: Path) -> Sections:
     import configparser
 
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
         parser.read_string(file.read_text(encoding="utf-8-sig"), str(file))
-    except (OSError, ValueError, configparser.Error) as error:
+    except configparser.ParsingError as error:  # Its message quotes the line, which may hold a password.
+        line = getattr(error, "lineno", None) or error.errors[0][0]
+        raise AirflowConfigException(
+            f"{file} cannot be read: line {line} is neither a [section] nor a key = value in one"
+        ) from None
+    except UnicodeError:
+        raise AirflowConfigException(f"{file} cannot be read: it is not UTF-8; save it as that") from None
+    except (OSError, configparser.Error) as error:
         raise AirflowConfigException(f"{file} cannot be read: {error}") from None
     return {
         section.lower(): {key: os.path.expandvars(text.replace("%%", "%")) for key, text in options.items()}

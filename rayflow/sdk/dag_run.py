@@ -17,6 +17,7 @@ from rayflow.model.states import RunState, RunType
 from rayflow.sdk import channel
 from rayflow.sdk.arguments import as_date, as_list
 from rayflow.sdk.context import running_run
+from rayflow.sdk.dated import Dated
 from rayflow.sdk.exceptions import DagNotFound
 from rayflow.sdk.orm import with_columns
 from rayflow.sdk.states import DagRunType, read_run_type
@@ -31,8 +32,10 @@ _INSTANT = timedelta(microseconds=1)
 
 
 @with_columns("id dag_id run_id run_type state execution_date logical_date external_trigger")
-class DagRun:
+class DagRun(Dated):
     """`dag_run` in a task's context. A run of another DAG has its records, but not its code."""
+
+    record: RunRecord
 
     def __init__(self, dag: DAG | None, record: RunRecord) -> None:
         self._dag = dag
@@ -123,14 +126,6 @@ class DagRun:
     @property
     def queued_at(self) -> pendulum.DateTime | None:
         return convert_to_utc(self.record.queued_at)
-
-    @property
-    def start_date(self) -> pendulum.DateTime | None:
-        return convert_to_utc(self.record.start_date)
-
-    @property
-    def end_date(self) -> pendulum.DateTime | None:
-        return convert_to_utc(self.record.end_date)
 
     def get_dag(self) -> DAG:
         return self.dag

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from rayflow.model.dialects import AirflowVersion
 from rayflow.model.spec import DEFAULT_POOL, DEFAULT_QUEUE
 from rayflow.model.states import TriggerRule
-from rayflow.model.values import RETURN_VALUE
 from rayflow.sdk.arguments import Callbacks, as_count, as_date, as_duration, as_list
 from rayflow.sdk.defaults import BaseOperatorMeta, parameter_names
-from rayflow.sdk.exceptions import TaskDeferralError, TaskDeferralTimeout, TaskDeferred
+from rayflow.sdk.executable import Executable
 from rayflow.sdk.log import LoggingMixin
 from rayflow.sdk.names import unknown_argument, validate_key
 from rayflow.sdk.node import Node
@@ -31,14 +30,9 @@ if TYPE_CHECKING:
     from rayflow.sdk.mapping.operator import OperatorPartial
     from rayflow.sdk.retry_policy import RetryPolicy
     from rayflow.sdk.task_group import TaskGroup
-    from rayflow.sdk.triggers.base import BaseTrigger, StartTriggerArgs
-
-FAIL_METHOD = "__fail__"
-"""The `next_method` of a task whose trigger failed or timed out. Operators look for it by this name."""
-TRIGGER_TIMEOUT = "Trigger timeout"
 
 
-class BaseOperator(Node, Templater, LoggingMixin, metaclass=BaseOperatorMeta):
+class BaseOperator(Node, Executable, Templater, LoggingMixin, metaclass=BaseOperatorMeta):
     """A task. Subclass it, pass `**kwargs` on to `super().__init__`, and write `execute`.
 
     It takes Airflow's arguments, and Ray's: `num_cpus`, `num_gpus`, `memory` (bytes, or such as `"8GiB"`),
@@ -52,10 +46,6 @@ class BaseOperator(Node, Templater, LoggingMixin, metaclass=BaseOperatorMeta):
     ui_color = "#fff"
     ui_fgcolor = "#000"
     returns_dag_result = False
-    overwrite_rtif_after_execution = False
-    """Whether `execute` fills in a template field, so that they are recorded again after it."""
-    start_from_trigger = False
-    start_trigger_args: StartTriggerArgs | None = None
 
     def __init__(
         self,
@@ -269,58 +259,3 @@ class BaseOperator(Node, Templater, LoggingMixin, metaclass=BaseOperatorMeta):
     def output(self) -> XComArg:
         """The task's return value, to pass to another task."""
         return XComArg(self)
-
-    def prepare_for_execution(self) -> Self:
-        """A copy for one attempt to render and change."""
-        copy = object.__new__(type(self))
-        copy.__dict__ = self.__dict__.copy()
-        return copy
-
-    def pre_execute(self, context: Context) -> None:
-        """Called just before `execute`."""
-
-    def execute(self, context: Context) -> Any:
-        """Do the task's work. What it returns is stored as the XCom `return_value`."""
-        raise NotImplementedError(f"{self.task_type} has no execute(self, context) method; write one")
-
-    def defer(
-        self,
-        *,
-        trigger: BaseTrigger,
-        method_name: str | None,
-        kwargs: dict[str, Any] | None = None,
-        timeout: timedelta | float | None = None,
-    ) -> NoReturn:
-        """Free the worker until the trigger fires. Then a new process calls `method_name`, on the same try.
-
-        It is called with the context, `kwargs` and `event`. Nothing that was set on `self` is kept.
-        """
-        raise TaskDeferred(trigger=trigger, method_name=method_name, kwargs=kwargs, timeout=timeout)
-
-    def resume_execution(self, next_method: str, next_kwargs: dict[str, Any] | None, context: Context) -> Any:
-        """Called in place of `execute` when a deferred task goes on."""
-        arguments = next_kwargs or {}
-        if next_method == FAIL_METHOD:
-            error = arguments.get("error", "Unknown")
-            raise (TaskDeferralTimeout if error == TRIGGER_TIMEOUT else TaskDeferralError)(error)
-        return getattr(self, next_method)(context, **arguments)
-
-    def post_execute(self, context: Context, result: Any = None) -> None:
-        """Called just after `execute` has returned."""
-
-    def on_kill(self) -> None:
-        """Called when the task is stopped or times out, to end what it has started elsewhere."""
-
-    @staticmethod
-    def xcom_push(context: Context, key: str, value: Any) -> None:
-        context["ti"].xcom_push(key=key, value=value)
-
-    @staticmethod
-    def xcom_pull(
-        context: Context,
-        task_ids: str | Sequence[str] | None = None,
-        dag_id: str | None = None,
-        key: str = RETURN_VALUE,
-        include_prior_dates: bool | None = False,
-    ) -> Any:
-        return context["ti"].xcom_pull(task_ids, dag_id, key, include_prior_dates)

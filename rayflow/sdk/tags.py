@@ -1,8 +1,6 @@
 """The types that an XCom keeps although JSON lacks them: how each is taken apart, rebuilt and shown."""
 
-import base64
 import datetime as dt
-import io
 import sys
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
@@ -15,18 +13,29 @@ from zoneinfo import ZoneInfo
 import pendulum
 
 from rayflow.model.errors import RayflowError
-from rayflow.sdk import user_objects
+from rayflow.sdk import arrays, user_objects
+from rayflow.sdk.blobs import Packer, Part, buffer_of
 
+BLOB = "blob"
+"""The tag of a `Part`. It is read by whoever knows where blobs are."""
 _COLLECTIONS = (tuple, set, frozenset, deque)
 _MOST_BITS_SHOWN = 14_000
 """Python refuses to write a longer integer in decimal."""
 
 
-def describe(obj: Any) -> tuple[str | None, Any]:
+def describe(obj: Any, packer: Packer) -> tuple[str | None, Any]:
     """The tag of `obj` and its content. With no tag, it comes back as that content."""
     if isinstance(obj, Enum):
         return None, obj.value
+    if isinstance(obj, Part):
+        return BLOB, list(obj)
+    if describer := (_describe_bytes if isinstance(obj, bytes | bytearray) else arrays.describer(obj)):
+        return packer.once(obj, describer)
     return _built_in(obj) or _calendar(obj) or _library(obj) or _own_class(obj)
+
+
+def _describe_bytes(data: bytes | bytearray, packer: Packer) -> tuple[str, Any]:
+    return "bytes", packer.place(len(data), lambda file: file.write(data))
 
 
 def _built_in(obj: Any) -> tuple[str | None, Any] | None:
@@ -36,8 +45,6 @@ def _built_in(obj: Any) -> tuple[str | None, Any] | None:
         return ("int", hex(obj)) if type(obj) is int else (None, int(obj))
     if isinstance(obj, float):
         return ("float", repr(obj)) if type(obj) is float else (None, float(obj))
-    if isinstance(obj, bytes | bytearray):
-        return "bytes", base64.b64encode(obj).decode()
     if isinstance(obj, Mapping):
         return None, dict(obj)
     if isinstance(obj, list):
@@ -66,11 +73,9 @@ def _calendar(obj: Any) -> tuple[str, Any] | None:
 
 
 def _library(obj: Any) -> tuple[str | None, Any] | None:
-    """A value of NumPy's or pandas's can exist only if that library is imported already."""
+    """A number of NumPy's can exist only if that library is imported already."""
     if (numpy := sys.modules.get("numpy")) and isinstance(obj, numpy.bool_ | numpy.integer | numpy.floating):
         return None, float(obj) if isinstance(obj, numpy.floating) else obj.item()
-    if (pandas := sys.modules.get("pandas")) and isinstance(obj, pandas.DataFrame):
-        return "dataframe", base64.b64encode(obj.to_parquet()).decode()
     return None
 
 
@@ -81,7 +86,7 @@ def _own_class(obj: Any) -> tuple[str | None, Any]:
         return None, list(obj)
     raise TypeError(
         f"an object of type {type(obj).__name__} cannot be stored as an XCom; give what JSON can hold, "
-        "a date, a Decimal or a dataclass instead, or set do_xcom_push=False if no task needs the value"
+        "a date, an array or a dataclass instead, or set do_xcom_push=False if no task needs the value"
     )
 
 
@@ -91,10 +96,10 @@ def _datetime(content: list[Any]) -> dt.datetime:
     return at.astimezone(pendulum.timezone(zone)) if zone else at
 
 
-def _dataframe(text: str) -> Any:
-    import pandas
-
-    return pandas.read_parquet(io.BytesIO(base64.b64decode(text)))
+def _shown_bytes(placed: str | Part) -> str:
+    if isinstance(placed, Part):
+        return f"<{placed.size:,} bytes>"
+    return bytes(buffer_of(placed)).decode(errors="backslashreplace")
 
 
 def _shown_int(text: str) -> int | str:
@@ -113,7 +118,7 @@ _READERS: dict[str, tuple[_Reader, _Reader]] = {
     **{kind.__name__: (kind, list) for kind in _COLLECTIONS},
     "int": (lambda text: int(text, 16), _shown_int),
     "float": (float, str),
-    "bytes": (base64.b64decode, lambda text: base64.b64decode(text).decode(errors="backslashreplace")),
+    "bytes": (lambda placed: bytes(buffer_of(placed)), _shown_bytes),
     "decimal": (Decimal, str),
     "uuid": (UUID, str),
     "datetime": (_datetime, lambda content: content[0]),
@@ -124,7 +129,7 @@ _READERS: dict[str, tuple[_Reader, _Reader]] = {
     "pendulum.datetime": (lambda content: pendulum.instance(_datetime(content), tz=None), lambda c: c[0]),
     "pendulum.date": (pendulum.Date.fromisoformat, str),
     "pendulum.timedelta": (lambda content: pendulum.Duration(*content), _shown_timedelta),
-    "dataframe": (_dataframe, lambda _: "<DataFrame>"),
+    **arrays.READERS,
     "object": (user_objects.put_together, lambda content: content["data"]),
 }
 

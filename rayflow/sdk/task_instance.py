@@ -7,8 +7,6 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-import pendulum
-
 from rayflow.model.dialects import Dialect
 from rayflow.model.keys import UNMAPPED, RunKey, TaskKey
 from rayflow.model.records import TaskRecord
@@ -17,12 +15,13 @@ from rayflow.model.spec import Input
 from rayflow.model.states import TaskState
 from rayflow.model.values import RETURN_VALUE, XCom
 from rayflow.sdk import channel, xcom
+from rayflow.sdk.blobs import Packer
 from rayflow.sdk.context import Context, get_current_context, running_instance, running_run
+from rayflow.sdk.dated import Dated
 from rayflow.sdk.exceptions import DagRunNotFound, TaskNotFound
 from rayflow.sdk.links import TaskInstanceKey
 from rayflow.sdk.orm import with_columns
 from rayflow.sdk.site import base_url
-from rayflow.sdk.timezone import convert_to_utc
 from rayflow.sdk.upstream import Upstream
 
 if TYPE_CHECKING:
@@ -31,10 +30,11 @@ if TYPE_CHECKING:
 
 
 @with_columns("dag_id task_id run_id map_index state try_number execution_date logical_date")
-class TaskInstance:
+class TaskInstance(Dated):
     """`ti` in a task's context. `TaskInstance(task, execution_date)` or `run_id=` finds another."""
 
     test_mode = False
+    record: TaskRecord
 
     def __init__(
         self,
@@ -99,14 +99,6 @@ class TaskInstance:
     @property
     def is_mapped(self) -> bool:
         return self.map_index != UNMAPPED
-
-    @property
-    def start_date(self) -> pendulum.DateTime | None:
-        return convert_to_utc(self.record.start_date)
-
-    @property
-    def end_date(self) -> pendulum.DateTime | None:
-        return convert_to_utc(self.record.end_date)
 
     @property
     def duration(self) -> float | None:
@@ -186,7 +178,9 @@ class TaskInstance:
         if not isinstance(key, str) or not key:
             raise ValueError(f"the key of an XCom must be a name, not {key!r}")
         self._must_be_running("can push")
-        channel.ask(PushXCom(str.__str__(key), xcom.write(self.record.key, key, value)))
+        with Packer() as packer:
+            stored = xcom.write(self.record.key, key, value, packer)
+        channel.ask(PushXCom(str.__str__(key), stored))
 
     def xcom_pull(
         self,

@@ -10,6 +10,7 @@ from rayflow.model.requests import GetItem, GetLength, GetXComs
 from rayflow.model.spec import Input
 from rayflow.model.values import MAP_ITEMS, RETURN_VALUE, Value, XCom
 from rayflow.sdk import channel, values, xcom
+from rayflow.sdk.blobs import Packer
 from rayflow.sdk.exceptions import XComNotFound
 
 if TYPE_CHECKING:
@@ -64,10 +65,10 @@ def items_of(result: Any) -> Any:
     return list(result.items()) if isinstance(result, Mapping) else result
 
 
-def map_items(result: Any, stored: Value) -> dict[str, Value]:
+def map_items(result: Any, stored: Value, packer: Packer) -> dict[str, Value]:
     """What the scheduler needs beside a stored result to hand out its items one by one."""
     if xcom.backend() or stored.data.startswith(b"["):
         return {}
     pairs = isinstance(result, Mapping)
     items = [(values.key_text(key), item) for key, item in result.items()] if pairs else list(result)
-    return {MAP_ITEMS: values.encode(items)}
+    return {MAP_ITEMS: values.encode(items, packer)}

@@ -10,6 +10,7 @@ from rayflow.model import values as stored
 from rayflow.model.keys import RunKey, TaskKey
 from rayflow.model.requests import FindRuns, GetXComs
 from rayflow.sdk import channel, values
+from rayflow.sdk.blobs import Packer
 from rayflow.sdk.context import determine_kwargs, get_current_context, running_instance
 from rayflow.sdk.exceptions import AirflowConfigException
 from rayflow.sdk.orm import with_columns
@@ -119,11 +120,11 @@ def backend() -> type[BaseXCom] | None:
     return kind
 
 
-def write(task: TaskKey, key: str, value: Any) -> stored.Value:
+def write(task: TaskKey, key: str, value: Any, packer: Packer) -> stored.Value:
     if kind := backend():
         where = {name: getattr(task, name) for name in task.__struct_fields__} | {"key": key}
         value = kind.serialize_value(value, **determine_kwargs(kind.serialize_value, [value], where))
-    return values.encode(value)
+    return values.encode(value, packer)
 
 
 def read(row: stored.XCom) -> Any:

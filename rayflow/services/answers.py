@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from rayflow.model.blobs import BlobRequest
+from rayflow.model.entries import EntryRequest
 from rayflow.model.errors import RayflowError
 from rayflow.model.requests import (
     FindRuns,
@@ -24,6 +26,12 @@ def look_up(store: Store, request: Request[Any]) -> Any:
         if store.is_in_memory:
             seed_from_home(store)
         return answer_about_secrets(store, request)
+    if isinstance(request, EntryRequest):
+        return store.entries.answer(request)
+    if isinstance(
+        request, BlobRequest
+    ):  # Only from user code in this process; a carrier answers for its jobs.
+        return store.blobs.scratch(request)
     match request:
         case GetXComs():
             return store.runs.xcoms(request)

@@ -14,7 +14,7 @@ from rayflow.model.errors import RayflowError
 from rayflow.store import tables
 from rayflow.store.database import Database
 
-REVISION = "0003"
+REVISION = "0004"
 """That of the last migration. Revisions are numbered in order."""
 VERSION_TABLE = "rayflow_version"
 MIGRATIONS = Path(__file__).with_name("migrations")

@@ -13,7 +13,7 @@ from rayflow.store.values import SEALED
 def _encrypted_columns() -> list[tuple[Column[Any], ColumnElement[bool]]]:
     """Each with the rows in which it is encrypted."""
     whole = [(column, column.is_not(None)) for column in (tables.secret.c.encrypted, tables.wait.c.sealed)]
-    return [*whole, (tables.xcom.c.data, tables.xcom.c.codec == SEALED)]
+    return [*whole, *((table.c.data, table.c.codec == SEALED) for table in tables.WITH_VALUES)]
 
 
 def rotate(database: Database) -> int:

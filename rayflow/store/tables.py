@@ -38,6 +38,16 @@ def _task_key(column: Any = _key) -> list[Column[Any]]:
     return [*(column(name, Text) for name in ("dag_id", "run_id", "task_id")), column("map_index", Integer)]
 
 
+def _value() -> list[Column[Any]]:
+    # A small value is in `data`; a large one is kept elsewhere, under `digest`. Either may name a `blob`.
+    places = Column("data", LargeBinary), Column("digest", Text), Column("blob", Text)
+    return [_key("key", XComKey), _required("codec", Words), _required("size", BigInteger), *places]
+
+
+def _entry() -> list[Column[Any]]:
+    return [*_value(), _required("stored_at", Instant), Column("expires_at", Instant)]
+
+
 def _partial_index(name: str, column: str, condition: Any) -> Index:
     return Index(name, column, sqlite_where=condition, postgresql_where=condition)
 
@@ -150,17 +160,24 @@ call = Table(
     _required("resent", Integer),
 )
 
-xcom = Table(
-    "xcom",
+VALUE_COLUMNS = ("codec", "size", "data", "digest", "blob")
+
+xcom = Table("xcom", metadata, *_task_key(), *_value())
+
+task_state = Table("task_state", metadata, *_task_key(), *_entry(), _required("until_success", Boolean))
+
+asset_state = Table("asset_state", metadata, _key("name", Words), *_entry())
+
+cached_result = Table(
+    "cached_result",
     metadata,
-    *_task_key(),
-    _key("key", XComKey),
-    _required("codec", Words),
-    _required("size", BigInteger),
-    # A small value is in `data`; a large one is kept elsewhere, under `digest`.
-    Column("data", LargeBinary),
-    Column("digest", Text),
+    _key("dag_id", Text),
+    _key("task_id", Text),
+    *_entry(),
+    _required("used_at", Instant),
 )
+
+WITH_VALUES = (xcom, task_state, asset_state, cached_result)
 
 note = Table("note", metadata, *_task_key(), _required("text", Words))
 
@@ -314,6 +331,7 @@ service = Table(
     _required("pid", Integer),
     _required("machine", Words),
     _required("expires_at", BigInteger),
+    Column("figures", Text),
 )
 
 leader = Table(
@@ -330,5 +348,18 @@ leader = Table(
     _required("last_commit", BigInteger),
 )
 
-OF_A_RUN = (note, task_instance, task_try, wait, launch, xcom, transition, log_chunk, asset_delivery, dag_run)
+OF_A_RUN = (
+    note,
+    task_instance,
+    task_try,
+    wait,
+    launch,
+    xcom,
+    task_state,
+    transition,
+    log_chunk,
+    asset_delivery,
+    dag_run,
+)
 """The tables whose rows go when their run does."""
+OF_A_DAG = (dag, cached_result, *OF_A_RUN)

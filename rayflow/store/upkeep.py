@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, Table, delete, func, select, text, union
@@ -16,18 +16,16 @@ from rayflow.store.code import in_pieces, locked_code
 from rayflow.store.database import Database
 from rayflow.store.logs import Logs
 from rayflow.store.runs import Runs
-from rayflow.store.values import ValueShelf
 
 _RUNS_A_BATCH = 50
 _run = t.dag_run.c
 
 
 class Upkeep:
-    def __init__(self, database: Database, runs: Runs, logs: Logs, shelf: ValueShelf) -> None:
+    def __init__(self, database: Database, runs: Runs, logs: Logs) -> None:
         self._database = database
         self._runs = runs
         self._logs = logs
-        self._shelf = shelf
 
     def problems(self) -> list[str]:
         """What is damaged. Postgres looks after its own files."""
@@ -64,16 +62,28 @@ class Upkeep:
         act = self._count if dry_run else self._remove_in_pieces
         return Counter({table.name: act(table, condition) for table, condition in conditions.items()})
 
-    def clean_unused(self, before: datetime, dry_run: bool) -> Counter[str]:
-        """Code and large values that were stored before then, and that nothing refers to."""
-        values = self._shelf.stored_before(before)
-        used = select(t.xcom.c.digest).where(t.xcom.c.digest.is_not(None))
-        values -= {row.digest for row in self._database.fetch(used)}
-        for name in () if dry_run else values:
-            self._shelf.remove(name, before)
-        return Counter(self._clean_code(before, dry_run) | {"large_value": len(values)})
+    def clean_entries(self, before: datetime, dry_run: bool) -> Counter[str]:
+        """State and cached results that have expired, and results that no task has taken since then."""
+        now, cached = datetime.now(UTC), t.cached_result.c
+        conditions = {
+            t.task_state: t.task_state.c.expires_at < now,
+            t.cached_result: (cached.expires_at < now) | (cached.used_at < before),
+        }
+        counts = Counter({table.name: self._count(table, old) for table, old in conditions.items()})
+        for table, old in () if dry_run else conditions.items():
+            self._database.change(delete(table).where(old))
+        return counts
 
-    def _clean_code(self, before: datetime, dry_run: bool) -> dict[str, int]:
+    def values_in_use(self) -> set[str]:
+        """The names of the large values and blobs that rows refer to."""
+        columns = [table.c[name] for table in t.WITH_VALUES for name in ("digest", "blob")]
+        return {
+            name
+            for (name,) in self._database.fetch(union(*(select(c).where(c.is_not(None)) for c in columns)))
+        }
+
+    def clean_code(self, before: datetime, dry_run: bool) -> dict[str, int]:
+        """Code that was stored before then, and that nothing refers to."""
         version = t.dag_version.c
         in_use = union(*(select(table.c.version_id) for table in (t.dag_run, t.dag, t.call)))
         with locked_code(self._database) as connection:

@@ -1,4 +1,4 @@
-"""Where values that are too large for a row are kept, under their digest."""
+"""Values in rows, and where those that are too large for a row are kept, under their digest."""
 
 import os
 import tempfile
@@ -8,10 +8,12 @@ from typing import Any, Protocol
 
 import msgspec
 from msgspec.structs import astuple
-from sqlalchemy import delete, func, select
+from sqlalchemy import ColumnElement, delete, func, select, true
 
+from rayflow.blobs.shelves import Folder, gone
+from rayflow.model.blobs import PIECE_SIZE
 from rayflow.model.code import digest
-from rayflow.model.errors import NotFoundError, RayflowError
+from rayflow.model.errors import RayflowError
 from rayflow.model.values import LOCKED, Value, XCom
 from rayflow.store.cipher import Cipher
 from rayflow.store.database import Database
@@ -21,7 +23,7 @@ from rayflow.store.tables import value_chunk
 SEALED = "sealed"
 """The codec of a row that holds a whole `Value`, in MessagePack and encrypted."""
 LARGEST_IN_ROW = 256 * 1024
-_CHUNK_SIZE = 4 * 1024 * 1024
+_CHUNK_SIZE = PIECE_SIZE // 4
 
 
 class ValueShelf(Protocol):
@@ -30,6 +32,12 @@ class ValueShelf(Protocol):
 
     def get(self, name: str) -> bytes: ...
 
+    def write(self, name: str, start: int, data: bytes) -> None:
+        """One piece of a blob, which is durable when this returns."""
+
+    def read(self, name: str, start: int) -> bytes:
+        """The piece of a blob that begins there. Only the last is shorter than `PIECE_SIZE`."""
+
     def stored_before(self, moment: datetime) -> set[str]:
         """The values that nobody has put since then."""
 
@@ -37,63 +45,55 @@ class ValueShelf(Protocol):
 
 
 def xcom_row(xcom: XCom, shelf: ValueShelf, cipher: Cipher) -> Values:
-    """The XCom's row, once a large value is on the shelf."""
-    data = xcom.value.data
-    if xcom.value.secrets:
+    return (*astuple(xcom.task), xcom.key, *value_cells(xcom.value, shelf, cipher))
+
+
+def value_cells(value: Value, shelf: ValueShelf, cipher: Cipher) -> Values:
+    """What goes in `VALUE_COLUMNS`, once a large value is on the shelf."""
+    data = value.data
+    if value.secrets:
         # In its row whatever its size, where a rotation of the key will find it.
-        sealed = cipher.encrypt(msgspec.msgpack.encode(xcom.value))
-        return (*astuple(xcom.task), xcom.key, SEALED, len(data), sealed, None)
-    row = (*astuple(xcom.task), xcom.key, xcom.value.codec, len(data))
+        return SEALED, len(data), cipher.encrypt(msgspec.msgpack.encode(value)), None, value.blob
     if len(data) <= LARGEST_IN_ROW:
-        return (*row, data, None)
+        return value.codec, len(data), data, None, value.blob
     name = digest(data)
     shelf.put(name, data)
-    return (*row, None, name)
+    return value.codec, len(data), None, name, value.blob
 
 
 def value_of(row: Any, shelf: ValueShelf, cipher: Cipher) -> Value:
     if row.codec != SEALED:
-        return Value(row.codec, row.data if row.digest is None else shelf.get(row.digest))
+        return Value(row.codec, row.data if row.digest is None else shelf.get(row.digest), (), row.blob)
     try:
         return msgspec.msgpack.decode(cipher.decrypt(row.data), type=Value)
     except RayflowError:  # Someone with no key may still look at the rest of the run.
         return Value(LOCKED, b"")
 
 
-class ValueFiles:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-
+class ValueFiles(Folder):
     def put(self, name: str, data: bytes) -> None:
-        self._folder.mkdir(exist_ok=True)
+        path = self.prepare(name)
         try:
-            os.utime(self._folder / name)
+            os.utime(path)
         except FileNotFoundError:
-            with tempfile.NamedTemporaryFile(dir=self._folder, prefix=".", delete=False) as draft:
+            with tempfile.NamedTemporaryFile(dir=self.path, prefix=".", delete=False) as draft:
                 try:
                     draft.write(data)
                     draft.flush()
                     os.fsync(draft.fileno())
-                    Path(draft.name).replace(self._folder / name)
+                    Path(draft.name).replace(path)
                 finally:
                     Path(draft.name).unlink(missing_ok=True)
-        _sync(self._folder)
-        _sync(self._folder.parent)
+        self.sync(name)
 
     def get(self, name: str) -> bytes:
-        try:
-            return (self._folder / name).read_bytes()
-        except FileNotFoundError:
-            raise NotFoundError(
-                f"the stored value {self._folder / name} is gone; run the task that made it again"
-            ) from None
+        return self.read(name, 0, -1)
 
-    def stored_before(self, moment: datetime) -> set[str]:
-        return {file.name for file in self._folder.glob("[0-9a-f]*") if _is_older(file, moment)}
-
-    def remove(self, name: str, stored_before: datetime) -> None:
-        if _is_older(self._folder / name, stored_before):
-            (self._folder / name).unlink(missing_ok=True)
+    def write(self, name: str, start: int, data: bytes) -> None:
+        with self.prepare(name).open("r+b" if start else "wb") as file:
+            file.seek(start)
+            file.write(data)
+        self.sync(name)
 
 
 class ValueChunks:
@@ -101,20 +101,30 @@ class ValueChunks:
         self._database = database
 
     def put(self, name: str, data: bytes) -> None:
+        self.write(name, 0, data)
+
+    def get(self, name: str) -> bytes:
+        return self._bytes(name, 0, true())
+
+    def write(self, name: str, start: int, data: bytes) -> None:
         stamp = {"stored_at": datetime.now(UTC)}
         add = self._database.insert(value_chunk).values(stamp)
         add = add.on_conflict_do_update(index_elements=["digest", "start"], set_=stamp)
-        for start in range(0, len(data), _CHUNK_SIZE):
-            self._database.change(
-                add.values(digest=name, start=start, data=data[start : start + _CHUNK_SIZE])
-            )
+        for at in range(0, len(data), _CHUNK_SIZE):
+            self._database.change(add.values(digest=name, start=start + at, data=data[at : at + _CHUNK_SIZE]))
 
-    def get(self, name: str) -> bytes:
-        query = select(value_chunk.c.data).where(value_chunk.c.digest == name).order_by(value_chunk.c.start)
+    def read(self, name: str, start: int) -> bytes:
+        return self._bytes(name, start, value_chunk.c.start < start + PIECE_SIZE)
+
+    def _bytes(self, name: str, start: int, end: ColumnElement[bool]) -> bytes:
+        chunk = value_chunk.c
+        query = (
+            select(chunk.data).where(chunk.digest == name, chunk.start >= start, end).order_by(chunk.start)
+        )
         chunks = self._database.fetch(query)
-        if not chunks:
-            raise NotFoundError(f"the stored value {name} is gone; run the task that made it again")
-        return b"".join(chunk.data for chunk in chunks)
+        if not chunks and not start:
+            raise gone(name)
+        return b"".join(one.data for one in chunks)
 
     def stored_before(self, moment: datetime) -> set[str]:
         chunk = value_chunk.c
@@ -126,15 +136,3 @@ class ValueChunks:
         self._database.change(
             delete(value_chunk).where(chunk.digest == name, chunk.stored_at < stored_before)
         )
-
-
-def _is_older(file: Path, moment: datetime) -> bool:
-    return file.exists() and file.stat().st_mtime < moment.timestamp()
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -181,6 +181,7 @@ class _Try:
         task.post_execute(context, result)
         return Outcome(
             ending=Ending.SUCCESS,
+            cause=task.success_cause,
             xcoms=xcoms | store_links(instance),
             output_length=length,
             skips=tuple(sorted(map(str.__str__, instance.skips))),

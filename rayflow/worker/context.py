@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import date, timedelta
-from typing import Any, NoReturn
+from typing import Any
 
 from rayflow.sdk import macros
 from rayflow.sdk.asset_events import InletEvents, OutletEvents, TriggeringEvents
@@ -13,6 +13,7 @@ from rayflow.sdk.dag_run import DagRun
 from rayflow.sdk.lazy_context import LazyContext
 from rayflow.sdk.mapping.expansions import combinations
 from rayflow.sdk.params import ParamsDict
+from rayflow.sdk.state_stores import AssetStateStores, TaskStateStore
 from rayflow.sdk.task_instance import TaskInstance
 from rayflow.sdk.timetables.base import DataInterval
 from rayflow.sdk.variables import VariableAccessor
@@ -20,29 +21,9 @@ from rayflow.sdk.variables import VariableAccessor
 Later = dict[str, Callable[[], Any]]
 
 
-class _Unsupported:
-    """A context value that rayflow cannot give. Any use fails by name, where `None` would mislead."""
-
-    def __init__(self, key: str) -> None:
-        self._key = key
-
-    def __repr__(self) -> str:
-        return f"<{self._key}: not supported>"
-
-    def __getattr__(self, name: str) -> NoReturn:
-        if name.startswith("_") or name == "template_fields":
-            raise AttributeError(name)
-        self._refuse()
-
-    def _refuse(self, *_: object) -> NoReturn:
-        raise NotImplementedError(f"rayflow does not support {self._key!r} in a task's context")
-
-    __str__ = __bool__ = __iter__ = __getitem__ = _refuse
-
-
 _IN_BOTH: Context = {"macros": macros, "task_reschedule_count": 0, "conn": ConnectionAccessor()}
 _IN_2: Context = {"expanded_ti_count": None, "test_mode": False, "conf": conf}
-_IN_3: Context = {key: _Unsupported(key) for key in ("task_state_store", "asset_state_store")}
+_IN_3: Context = {"task_state_store": TaskStateStore(), "asset_state_store": AssetStateStores()}
 _VARIABLES = {"json": VariableAccessor(True), "value": VariableAccessor(False)}
 _DAY = timedelta(days=1)
 
@@ -75,7 +56,7 @@ def task_context(instance: TaskInstance, *, check_params: bool = True) -> Contex
 def task_keys(instance: TaskInstance, check_params: bool) -> Context:
     """Those that change when a mapped task becomes the operator for its item."""
     task = instance.task
-    keys = {
+    return {
         "task": task,
         "inlets": task.inlets,
         "outlets": task.outlets,
@@ -84,14 +65,6 @@ def task_keys(instance: TaskInstance, check_params: bool) -> Context:
         "map_index_template": task.map_index_template,
         "params": read_params(instance.dag_run, task.params, check_params),
     }
-    # Providers' operators do without this store, as on older Airflows, if they find none.
-    if not instance.dag_run.dialect.execution_date_keys and _is_of_a_provider(type(task)):
-        keys["task_state_store"] = None
-    return keys
-
-
-def _is_of_a_provider(operator: type) -> bool:
-    return any(base.__module__.startswith("airflow.providers.") for base in operator.__mro__)
 
 
 def read_params(run: DagRun, own: Any, check: bool) -> dict[str, Any]:

@@ -14,7 +14,8 @@ from rayflow.sdk.exceptions import (
     TaskDeferralError,
     TaskDeferred,
 )
-from rayflow.sdk.operator import FAIL_METHOD, TRIGGER_TIMEOUT, BaseOperator
+from rayflow.sdk.executable import FAIL_METHOD, TRIGGER_TIMEOUT
+from rayflow.sdk.operator import BaseOperator
 from rayflow.sdk.timezone import convert_to_utc, plain_utc
 from rayflow.sdk.triggers.storing import awaited_of, find_trigger, stored
 

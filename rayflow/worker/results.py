@@ -5,6 +5,7 @@ from typing import Any
 
 from rayflow.model.values import RETURN_VALUE, Value, XCom
 from rayflow.sdk import xcom
+from rayflow.sdk.blobs import Inline, Packer
 from rayflow.sdk.exceptions import UnmappableXComTypePushed, XComForMappingNotPushed
 from rayflow.sdk.task_instance import TaskInstance
 from rayflow.sdk.upstream import map_items
@@ -26,9 +27,12 @@ def store_result(instance: TaskInstance, result: Any) -> tuple[dict[str, Value],
                 )
             parts.update(result)
         parts[RETURN_VALUE] = result
-    stored = _write(instance, parts)
-    if length is not None:
-        stored |= map_items(result, stored[RETURN_VALUE])
+    if not parts:
+        return {}, length
+    with Packer() as packer:
+        stored = _write(instance, parts, packer)
+        if length is not None:
+            stored |= map_items(result, stored[RETURN_VALUE], packer)
     return stored, length
 
 
@@ -38,15 +42,19 @@ def store_links(instance: TaskInstance) -> dict[str, Value]:
     links: dict[str, Value] = {}
     for link in task.operator_extra_links if task.dag.dialect.links_are_stored else ():
         try:
-            links |= _write(instance, {link.xcom_key: link.get_link(operator=task, ti_key=instance.key)})
+            url = link.get_link(operator=task, ti_key=instance.key)
+            links |= _write(instance, {link.xcom_key: url}, Inline())
         except Exception as error:
             show(f"The link {type(link).__name__} failed:\n{describe_failure(error)[1]}")
     return links
 
 
-def _write(instance: TaskInstance, parts: Mapping[str, Any]) -> dict[str, Value]:
-    key = instance.record.key
-    stored = {storable(name): xcom.write(key, name, value) for name, value in parts.items()}
+def _write(instance: TaskInstance, parts: Mapping[str, Any], packer: Packer) -> dict[str, Value]:
+    key, ready = instance.record.key, instance.task.stored_result
+    stored = {
+        storable(name): ready if ready and name == RETURN_VALUE else xcom.write(key, name, value, packer)
+        for name, value in parts.items()
+    }
     if not instance.task.expansions:
         for name, value in stored.items():
             instance.upstream.remember(XCom(key, name, value))

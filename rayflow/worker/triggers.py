@@ -8,7 +8,7 @@ import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any, NamedTuple
 
-from rayflow.model.assets import Emission, Watcher
+from rayflow.model.assets import AssetRef, Emission, Watcher
 from rayflow.model.code import digest
 from rayflow.model.deferral import Watch
 from rayflow.model.jobs import Ending, Outcome
@@ -16,6 +16,7 @@ from rayflow.model.requests import ReportEvent
 from rayflow.sdk import channel, values
 from rayflow.sdk.exceptions import TaskDeferralError
 from rayflow.sdk.masking import mask_secret
+from rayflow.sdk.state_stores import AssetStateStores
 from rayflow.sdk.triggers.base import BaseEventTrigger, BaseTrigger, OnceOnlyEvent
 from rayflow.sdk.triggers.storing import find_trigger, payload_of, stored, wakeup_of
 from rayflow.sdk.triggers.watchers import LOADED
@@ -75,6 +76,8 @@ async def _make(watch: Watch) -> BaseTrigger:
     if task := watch.task:
         key = task.key
         trigger.task_instance = _Instance(key.dag_id, key.run_id, key.task_id, key.map_index, task.try_number)
+    if watch.watcher and isinstance(trigger, BaseEventTrigger):
+        trigger.asset_state_store = AssetStateStores([AssetRef(watch.watcher.asset.key.name)])
     return trigger
 
 

@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from rayflow.model.jobs import Attempt
 from rayflow.model.keys import RunKey, TaskKey
-from rayflow.model.records import Callback, RunRecord, TaskRecord
+from rayflow.model.records import Callback, TaskRecord
 from rayflow.model.requests import FindRuns, GetTasks, GetXComs, PushXCom
-from rayflow.model.states import RunState, RunType
+from rayflow.model.stand_in import stand_in_run
 from rayflow.model.values import RETURN_VALUE, XCom
 from rayflow.sdk import values
 from rayflow.sdk.specification import to_spec
@@ -26,20 +26,7 @@ class Bench:
         self.xcoms = {}
         self.tasks = {}
         self.requests = []
-        self.run = replace(
-            RunRecord(
-                key=RunKey(dag.dag_id, "run"),
-                version_id="",
-                airflow_version=dag.airflow_version,
-                run_type=RunType.MANUAL,
-                state=RunState.RUNNING,
-                run_after=DATE,
-                logical_date=DATE,
-                data_interval_start=DATE,
-                data_interval_end=DATE,
-            ),
-            **run,
-        )
+        self.run = replace(stand_in_run(RunKey(dag.dag_id, "run"), dag.airflow_version, DATE), **run)
 
     def key(self, task_id, map_index=-1):
         return TaskKey(self.dag.dag_id, "run", task_id, map_index)

@@ -3,10 +3,12 @@ from pathlib import Path
 
 import pytest
 
-PAGE = Path(__file__).parents[2] / "docs" / "writing-dags.md"
+TEXT = "".join(
+    (Path(__file__).parents[2] / "docs" / name).read_text() for name in ("writing-dags.md", "values.md")
+)
 
 
-@pytest.mark.parametrize("example", re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL), ids=len)
+@pytest.mark.parametrize("example", re.findall(r"```python\n(.*?)```", TEXT, re.DOTALL), ids=len)
 def test_the_manuals_examples_hold(example):
     assert "assert " in example
     exec(example, {"__name__": "example"})

@@ -18,7 +18,11 @@ from sqlalchemy import create_engine
 from rayflow.client import accounts, assets, dags, pools, variables
 from rayflow.client.run import Run
 from rayflow.client.session import Session, current_session
-from rayflow.model.keys import RunKey
+from rayflow.model.assets import AssetRef
+from rayflow.model.entries import GetEntry, TaskScope
+from rayflow.model.keys import RunKey, TaskKey
+from rayflow.model.requests import GetXComs
+from rayflow.sdk import values
 from rayflow.store import Store, tables
 from rayflow.store.schema import REVISION
 from tests.instances import command, standalone, wait_until
@@ -31,18 +35,23 @@ FOLDER = Path("/tmp/rayflow-stored/dags")
 SOURCE = """\
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+import numpy, pandas, pyarrow
 from airflow.providers.standard.operators.hitl import ApprovalOperator
 from airflow.sdk import DAG, Asset, Param, Variable, task
 
 with DAG("kept", schedule="0 6 * * *", start_date=datetime(2099, 1, 1),
          params={"n": Param(2, type="integer")}, is_paused_upon_creation=False):
     @task(retries=1, retry_delay=timedelta(0), pool="narrow", outlets=[Asset("s3://kept")])
-    def first(ti=None):
+    def first(ti=None, task_state_store=None, asset_state_store=None):
         assert ti.try_number == 2
+        task_state_store.set("job", 7, retention=timedelta.max)
+        asset_state_store.set("mark", "2027")
+        tables = [numpy.arange(2), pandas.DataFrame({"n": [1], "s": ["a"]}), pyarrow.table({"n": [1]})]
+        ti.xcom_push("tables", tables)
         ti.xcom_push("secret", Variable.get("db_password"))
         return [date(2027, 1, 2), Decimal("1.50")]
 
-    @task
+    @task(cache=True)
     def each(value):
         return value
 
@@ -101,6 +110,20 @@ def test_it_opens_whole(dump, home, database_url):
         assert len(assets.list_events(session)) == 1
         assert accounts.authenticate(session, "admin", "stored", "here").roles == ("Admin",)
         assert len(session.store.journal.snapshot().waits) == 1
+        if dump.stem >= "0004":
+            check_values(session.store)
+
+
+def check_values(store):
+    scopes = {"job": TaskScope(TaskKey(RUN.dag_id, RUN.run_id, "first")), "mark": AssetRef(uri="s3://kept/")}
+    entries = [store.entries.answer(GetEntry(scope, key)) for key, scope in scopes.items()]
+    assert [values.decode(entry.value) for entry in entries] == [7, "2027"]
+    array, frame, table = values.decode(store.runs.xcoms(GetXComs(RUN, ("first",), "tables"))[0].value)
+    assert (list(array), frame.to_dict("list"), table.to_pydict()) == (
+        [0, 1],
+        {"n": [1], "s": ["a"]},
+        {"n": [1]},
+    )
 
 
 @pytest.mark.parametrize("dump", sorted(STORED.glob("*.sql")), ids=lambda dump: dump.stem)

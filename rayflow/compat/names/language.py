@@ -161,8 +161,11 @@ _RETRY = take("sdk.retry_policy", "ExceptionRetryPolicy RetryAction RetryDecisio
 _DEADLINE = take("sdk.deadlines", "DeadlineAlert DeadlineReference")
 _DEADLINE_CALLBACKS = take("sdk.deadlines", "AsyncCallback SyncCallback")
 _RESULT = take("sdk.decorators.marks", "result")
+_NEVER_EXPIRE = take("sdk.state_stores", "NEVER_EXPIRE")
+_RESUMABLE = take("sdk.operators.resumable", "ResumableJobMixin")
 
 _TASK_PARTS = {
+    "airflow.sdk.execution_time.context": _NEVER_EXPIRE,
     "airflow.sdk": _LINK
     | _XCOM
     | _PARSING
@@ -170,7 +173,10 @@ _TASK_PARTS = {
     | _DEADLINE
     | _DEADLINE_CALLBACKS
     | _RESULT
-    | _TASK_INSTANCE,
+    | _TASK_INSTANCE
+    | _NEVER_EXPIRE
+    | _RESUMABLE,
+    "airflow.sdk.bases.resumablejobmixin": _RESUMABLE,
     "airflow.sdk.bases.operatorlink": _LINK,
     "airflow.sdk.bases.xcom": _XCOM,
     "airflow.sdk.definitions.callback": _DEADLINE_CALLBACKS,

@@ -14,7 +14,7 @@ from rayflow.model.states import TriggerRule
 from rayflow.sdk.context import CONTEXT_KEYS
 from rayflow.sdk.decorators.operators import OPERATORS, get_unique_task_id
 from rayflow.sdk.decorators.signatures import check_names
-from rayflow.sdk.defaults import add_surroundings
+from rayflow.sdk.defaults import add_surroundings, parameter_names
 from rayflow.sdk.mapping.expansions import Expansion, Product, Rows, refuse_repeats
 from rayflow.sdk.mapping.operator import OperatorPartial, map_operator
 from rayflow.sdk.names import suggest
@@ -50,7 +50,7 @@ class TaskFactory:
     def __call__(self, *args: Any, **kwargs: Any) -> XComArg:
         arguments = self._arguments()
         named = arguments.pop("op_kwargs", {}) | kwargs
-        return self._finish(self.operator_class(**arguments, op_args=args, op_kwargs=named))
+        return self._finish(self._class(arguments)(**arguments, op_args=args, op_kwargs=named))
 
     def _arguments(self) -> dict[str, Any]:
         arguments = self.kwargs | {"python_callable": self.function}
@@ -60,6 +60,18 @@ class TaskFactory:
                 raise ValueError(f"the teardown {arguments['task_id']!r} cannot have a trigger_rule")
             arguments["trigger_rule"] = TriggerRule.ALL_DONE_SETUP_SUCCESS
         return arguments
+
+    def _class(self, arguments: dict[str, Any]) -> type[BaseOperator]:
+        """`cache` is no argument of every operator, so `default_args` never turns it on."""
+        if "cache" not in arguments or "cache" in parameter_names(self.operator_class):
+            return self.operator_class
+        if arguments["cache"] is None or arguments["cache"] is False:
+            del arguments["cache"]
+            return self.operator_class
+        from rayflow.sdk.decorators import cached
+
+        cached.check(self.operator_class, self.function, arguments["cache"])
+        return cached.CachedOperator
 
     def _finish(self, operator: BaseOperator) -> XComArg:
         vars(operator).update(self.marks)
@@ -99,10 +111,9 @@ class TaskFactory:
         arguments = self._arguments()
         add_surroundings(arguments)
         arguments["task_id"] = get_unique_task_id(*map(arguments.get, ("task_id", "dag", "task_group")))  # type: ignore[arg-type]
-        fixed = OperatorPartial(self.operator_class, arguments).kwargs
-        return self._finish(
-            map_operator(self.operator_class, fixed, expansion, strict=strict, to_function=True)
-        )
+        kind = self._class(arguments)
+        fixed = OperatorPartial(kind, arguments).kwargs
+        return self._finish(map_operator(kind, fixed, expansion, strict=strict, to_function=True))
 
 
 def _returns_mapping(function: Function) -> bool:

@@ -11,7 +11,16 @@ from rayflow.sdk.context import Context, Parameters
 from rayflow.sdk.operator import BaseOperator
 from rayflow.sdk.operators.branch import BranchMixIn, SkipMixin
 
-_abridged = reprlib.Repr()
+
+class _Abridged(reprlib.Repr):
+    def repr_bytes(self, data: bytes, level: int) -> str:
+        # The base class would write all of it out first.
+        return f"{data[: self.maxstring]!r}{'...' if len(data) > self.maxstring else ''}"
+
+    repr_bytearray = repr_bytes
+
+
+_abridged = _Abridged()
 _abridged.maxstring = _abridged.maxother = 500
 _abridged.maxdict = _abridged.maxlist = _abridged.maxtuple = _abridged.maxset = 20
 _abridged.maxlevel = 3

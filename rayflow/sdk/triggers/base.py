@@ -109,6 +109,9 @@ class BaseTrigger(LoggingMixin, ABC):
 class BaseEventTrigger(BaseTrigger):
     """A trigger that an `AssetWatcher` may use. Each of its events is an update of the asset."""
 
+    asset_state_store: Any = None
+    """That of the watched asset, once the trigger runs."""
+
     def shared_stream_key(self) -> Hashable | None:
         """If not `None`, events come from `filter_shared_stream(open_shared_stream(arguments))`."""
         return None
