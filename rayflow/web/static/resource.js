@@ -53,6 +53,7 @@ export function resourcePage({
   fields,
   masks = true,
   moreTools,
+  permanent,
 }) {
   const mayChange = fields && Number(document.body.dataset.level) >= CONFIGURE;
   const address = (entry) => `${path}/${encodeURIComponent(entry[key])}`;
@@ -93,7 +94,7 @@ export function resourcePage({
       null,
       moreTools?.(entry, address(entry)),
       button("Edit", () => edit(entry), "quiet"),
-      button("Delete", () => remove(entry), "quiet"),
+      entry[key] !== permanent && button("Delete", () => remove(entry), "quiet"),
     );
   const load = () =>
     get(path, {

@@ -51,6 +51,7 @@ export const when = (moment) => moment && h("time", { dateTime: moment, title: z
 export const relative = (moment) => moment && ticking("relative", moment);
 export const lasted = (span) =>
   span.start_date &&
+  span.try_number !== 0 &&
   (span.end_date ? h("time", null, duration(took(span))) : ticking("since", span.start_date));
 
 setInterval(() => {

@@ -21,7 +21,7 @@ export default () =>
     row: (entry) => [
       when(entry.when),
       entry.owner,
-      h("strong", null, entry.event.replaceAll("_", " ")),
+      h("strong", null, entry.event.replaceAll("_", " ").replace(/^post\b/, "add").replace(/^patch\b/, "edit")),
       subject(entry),
       entry.extra !== "{}" && h("code.clipped", { title: entry.extra }, entry.extra),
     ],

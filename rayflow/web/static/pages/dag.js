@@ -89,6 +89,8 @@ export default function dagPage({ dag: id }) {
   );
   const left = h("div.left"),
     right = h("aside", { "aria-label": "Details" });
+  // Until the DAG is known to exist.
+  const element = h("div.dag", { hidden: true }, head, bar, h("div.split", null, left, right));
   let stage,
     panel,
     panelKey,
@@ -115,7 +117,8 @@ export default function dagPage({ dag: id }) {
     ]);
     if (mine !== moves) return;
     Object.assign(scene, { facts, summary, latest: facts.latest_run });
+    element.hidden = false;
     await Promise.all([head, bar, stage, panel].map((part) => part?.refresh()));
   }
-  return { element: h("div.dag", null, head, bar, h("div.split", null, left, right)), move, refresh };
+  return { element, move, refresh };
 }

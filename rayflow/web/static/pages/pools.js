@@ -16,6 +16,7 @@ export default () =>
     path: "/api/v2/pools",
     listed: "pools",
     key: "name",
+    permanent: "default_pool",
     pattern: "pool_name_pattern",
     columns: ["Name", "Slots in use", "Waiting", "Description"],
     row: (pool) => [h("strong", null, pool.name), use(pool), pool.scheduled_slots, dim(pool.description)],
