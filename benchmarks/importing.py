@@ -48,8 +48,8 @@ ANALYZE
 """
 
 
-def timed_import(airflow_home: Path, home: Path, database_url: str) -> tuple[int, float, float]:
-    """The task instances that it brought, its seconds, and the most MiB that it took."""
+def timed_import(airflow_home: Path, home: Path, database_url: str) -> tuple[int, float, float, float]:
+    """The task instances that it brought, its seconds, its own CPU seconds, and the most MiB that it took."""
     command = [
         sys.executable,
         "-m",
@@ -69,7 +69,7 @@ def timed_import(airflow_home: Path, home: Path, database_url: str) -> tuple[int
     if process.returncode:
         raise SystemExit("the import failed")
     brought = json.loads(printed)["brought"].get("task instances", 0)
-    return brought, time.perf_counter() - started, usage.ru_maxrss / 1024
+    return brought, time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def main() -> None:
@@ -83,17 +83,19 @@ def main() -> None:
         airflow.run("airflow", "dags", "reserialize")
         airflow.sql(_FILL, runs=_RUNS, tasks=_TASKS)
         server.execute("CHECKPOINT")
-        print("| Into | Task instances | Seconds | Most memory, MiB |\n| --- | --- | --- | --- |")
+        print(
+            "| Into | Task instances | Seconds | Its CPU seconds | Most MiB |\n| --- | --- | --- | --- | --- |"
+        )
         postgres = server.create_database()
         for name, home, url, expected in (
             ("Postgres", "postgres", postgres, dags * _RUNS * _TASKS),
             ("Postgres, again", "postgres", postgres, 0),
             ("SQLite", "sqlite", "", dags * _RUNS * _TASKS),
         ):
-            brought, seconds, memory = timed_import(airflow.home, folder / home, url)
+            brought, seconds, cpu, memory = timed_import(airflow.home, folder / home, url)
             if brought != expected:
                 raise SystemExit(f"{name}: {brought:,} task instances were brought, not {expected:,}")
-            print(f"| {name} | {brought:,} | {seconds:.0f} | {memory:.0f} |", flush=True)
+            print(f"| {name} | {brought:,} | {seconds:.0f} | {cpu:.0f} | {memory:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -62,11 +62,16 @@ def logs(
     map_index: Annotated[int | None, typer.Option(help="Every instance by default.")] = None,
 ) -> None:
     """Print a task's log."""
-    tries = named_run(dag_id, run).tries(task_id, try_number, map_index)
+    from rayflow.model.imports import IMPORT_CAUSES
+
+    found = named_run(dag_id, run)
+    tries = found.tries(task_id, try_number, map_index)
     for key, number in tries:
         sys.stdout.buffer.writelines(session().store.logs.read(key, number))
     if not any(number for _, number in tries):
         note("The task has not run; rayflow why says what held it.")
+    elif found.record.cause in IMPORT_CAUSES:
+        note("The run was imported from Airflow, which has its logs.")
 
 
 @app.command("failed-deps")

@@ -78,7 +78,8 @@ class Airflow:
         return self.home / "ledger"
 
     def sql(self, statement, **values):
-        engine = sqlalchemy.create_engine(self.url, poolclass=sqlalchemy.NullPool)
+        url = self.url.replace("postgresql:", "postgresql+psycopg2:")
+        engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
         with engine.begin() as connection:
             result = connection.execute(sqlalchemy.text(statement), values)
             return [tuple(row) for row in result] if result.returns_rows else None

@@ -5,11 +5,22 @@ from urllib.parse import urlsplit
 
 import pymysql
 
+from rayflow.client.session import current_session
+from rayflow.model.assets import AssetRef
+from rayflow.model.entries import GetEntry, TaskScope
+from rayflow.model.keys import TaskKey
+from rayflow.sdk import values
 from rayflow.store.cipher import new_key
 from tests.moving.installations import PASSWORD, install
 from tests.providers.servers import mariadb
 
 DATE = "2024-03-29T05:00:00+00:00"
+KEEP_STATE = """\
+        from airflow.sdk import get_current_context
+        get_current_context()["task_state_store"].set("mark", {"at": 7})
+        get_current_context()["asset_state_store"][ORDERS].set("mark", {"at": 7})
+        return [1, 2]
+"""
 
 
 def run_sales(airflow, **variables):
@@ -48,6 +59,8 @@ def _login(url):
 
 def test_airflow_3_on_sqlite_with_a_key(tmp_path, cli, home):
     airflow = install("3", tmp_path / "airflow")
+    file = airflow.home / "dags" / "shop.py"
+    file.write_text(file.read_text().replace("        return [1, 2]\n", KEEP_STATE))
     run_sales(airflow)
     refusal = cli.refusal("import-airflow --airflow-home", airflow.home, "--fernet-key", key := new_key())
     assert "the Fernet key does not open Airflow's Variable" in refusal and key not in refusal
@@ -56,3 +69,6 @@ def test_airflow_3_on_sqlite_with_a_key(tmp_path, cli, home):
     before = (airflow.home / "airflow.db").read_bytes()
     check_import(cli, airflow)
     assert (airflow.home / "airflow.db").read_bytes() == before
+    entries, [run_id] = current_session()[0].store.entries, cli.column("run_id", "dags list-runs sales")
+    for scope in (AssetRef(name="s3://shop/orders"), TaskScope(TaskKey("sales", run_id, "extract"))):
+        assert values.decode(entries.answer(GetEntry(scope, "mark")).value) == {"at": 7}

@@ -110,6 +110,7 @@ def test_it_brings_secrets_pools_settings_and_values(airflow, bring, cli, home):
     assert "fernet_key" not in options and "sql_alchemy" not in options
     assert stat.S_IMODE((home / "airflow.cfg").stat().st_mode) == 0o600
 
+    assert "imported from Airflow" in cli("tasks logs sales", FIRST, "report").err
     store, once = current_session()[0].store, RunKey("by_hand", "once")
     assert store.runs.get(once).conf == CONF
     assert store.notes.of_run(once) == {once: "looked at"}

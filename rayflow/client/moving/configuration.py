@@ -33,11 +33,14 @@ _READ_BY_DAGS: dict[str, dict[str, object]] = {
     "logging": {"min_length_masked_secret": 5},
     "secrets": {"backend": "", "backend_kwargs": "", "use_cache": False, "cache_ttl_seconds": 900},
     "workers": {"secrets_backend": "", "secrets_backend_kwargs": ""},
+    "state_store": {"default_retention_days": 30, "clear_on_success": False},
     "standard": {"venv_install_method": "auto"},
     "email": {
         "email_backend": "airflow.utils.email.send_email_smtp",
         "email_conn_id": "smtp_default",
         "from_email": "",
+        "subject_template": "",
+        "html_content_template": "",
         "ssl_context": "default",
     },
     "smtp": {
@@ -57,7 +60,7 @@ _AIRFLOWS_OWN = """default api api_auth atlas callbacks celery celery_broker_tra
     celery_kubernetes_executor cli connection_test dag_processor dask database debug edge elasticsearch
     elasticsearch_configs execution_api fab hive kerberos kubernetes kubernetes_executor lineage
     local_kubernetes_executor metrics opensearch opensearch_configs profiling scheduler sdk sentry
-    smart_sensor state_store traces triggerer usage_data_collection webserver"""
+    smart_sensor traces triggerer usage_data_collection webserver"""
 _BECOME_SETTINGS = {
     "parallelism": ("core", "parallelism", 32),
     "load_timeout": ("core", "dagbag_import_timeout", 30),
@@ -74,6 +77,8 @@ _NOT_BROUGHT = {
         "remote_logging",
         False,
     ): "logs are kept by rayflow; those written so far stay where they are",
+    ("email", "default_email_on_failure", True): "put email_on_failure in default_args",
+    ("email", "default_email_on_retry", True): "put email_on_retry in default_args",
     ("operators", "default_queue", "default"): "a task that names no queue runs on any node",
 }
 
@@ -123,11 +128,11 @@ class Configuration:
         for (section, key, default), why in _NOT_BROUGHT.items():
             if self._differs(section, key, default):
                 report.leave_out("settings", why, f"[{section}] {key}")
-        for key in ("smtp_password_cmd", "smtp_password_secret"):
-            if self._airflow.option("smtp", key):
-                report.leave_out(
-                    "settings", "put the password in the Connection smtp_default", f"[smtp] {key}"
-                )
+        for section, known in _READ_BY_DAGS.items():
+            for key in self._airflow.options.get(section, ()):
+                name, _, form = key.rpartition("_")
+                if form in ("cmd", "secret") and name in known:
+                    report.leave_out("settings", f"give its value as {name}", f"[{section}] {key}")
         policies = self._airflow.home and self._airflow.home / "config" / "airflow_local_settings.py"
         places = (self.settings.dags_folder.parent, self._given.home)
         if (

@@ -1,6 +1,7 @@
 """Copies the runs of one DAG, a bounded batch at a time. Each batch is one transaction."""
 
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -8,12 +9,15 @@ from msgspec.structs import replace
 
 from rayflow.client.moving.report import Report
 from rayflow.client.moving.runs import Translator, has_ended, task_state
-from rayflow.model.imports import IMPORT_CAUSES, IMPORTED_UNFINISHED
+from rayflow.model.imports import IMPORT_CAUSES, IMPORTED_UNFINISHED, PastRun
+from rayflow.model.keys import RunKey
 from rayflow.model.records import RunRecord
 from rayflow.model.requests import FindRuns
 from rayflow.model.values import MAP_ITEMS
 from rayflow.store import Store
 from rayflow.store.airflow import History
+
+_WRITERS = 2
 
 
 class HistoryCopy:
@@ -27,26 +31,31 @@ class HistoryCopy:
         """The runs that are stored, and wait to be opened again."""
 
     def copy(self, dag_id: str, with_unfinished: bool, advance: Callable[[int], None]) -> None:
-        # The next batch is read while the last is written.
-        with ThreadPoolExecutor(1) as writer:
-            writing: Future[None] | None = None
-            for page in self._source.pages(dag_id):
-                wanted, present = self._sift(dag_id, page, with_unfinished)
-                advance(len(page) - len(wanted))
-                for batch in self._source.batches(wanted):
-                    tasks = self._source.tasks(batch)
-                    new = self._changed(batch, tasks, present)
-                    if new:
-                        runs = self._translator.whole(new, self._source.details(new, tasks))
-                        self._count(runs)
-                        if writing is not None:
-                            writing.result()
-                        if not self._dry_run:
-                            replaced = [one.run.key for one in runs if one.run.key.run_id in present]
-                            writing = writer.submit(self._store.imports.add, runs, replaced)
-                    advance(len(batch))
-            if writing is not None:
-                writing.result()
+        # A batch is read, another is encoded and a third is in the database's hands, all at once.
+        with ThreadPoolExecutor(_WRITERS) as writers:
+            writing: deque[Future[None]] = deque()
+            for runs, replaced in self._batches(dag_id, with_unfinished, advance):
+                self._count(runs)
+                if len(writing) == _WRITERS:
+                    writing.popleft().result()
+                if not self._dry_run:
+                    writing.append(writers.submit(self._store.imports.add, runs, replaced))
+            for write in writing:
+                write.result()
+
+    def _batches(
+        self, dag_id: str, with_unfinished: bool, advance: Callable[[int], None]
+    ) -> Iterator[tuple[list[PastRun], list[RunKey]]]:
+        """Runs to store, with those of them that replace an earlier import's."""
+        for page in self._source.pages(dag_id):
+            wanted, present = self._sift(dag_id, page, with_unfinished)
+            advance(len(page) - len(wanted))
+            for batch in self._source.batches(wanted):
+                tasks = self._source.tasks(batch)
+                if new := self._changed(batch, tasks, present):
+                    runs = self._translator.whole(new, self._source.details(new, tasks))
+                    yield runs, [present[row.run_id].key for row in new if row.run_id in present]
+                advance(len(batch))
 
     def _sift(
         self, dag_id: str, page: Sequence[Any], with_unfinished: bool
@@ -93,7 +102,7 @@ class HistoryCopy:
 
         return [row for row in batch if not is_same(row)]
 
-    def _count(self, runs: Sequence[Any]) -> None:
+    def _count(self, runs: Sequence[PastRun]) -> None:
         self.copied += len(runs)
         self._report.brought.update(
             {

@@ -1,6 +1,7 @@
 """`rayflow import-airflow`. Each step can be repeated, and a DAG is handed over after its history."""
 
 import contextlib
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -18,12 +19,17 @@ from rayflow.client.moving.secrets import read_secrets
 from rayflow.client.moving.staging import Stage, StagedDag, chosen, home_store
 from rayflow.client.pools import pool_sizes
 from rayflow.client.session import Session
+from rayflow.model.assets import AssetRef
 from rayflow.model.commands import SetPool, TakeOver
 from rayflow.model.dialects import AirflowVersion
+from rayflow.model.entries import GetEntry, PutEntry, Scope, TaskScope
+from rayflow.model.keys import TaskKey
 from rayflow.model.pools import UNLIMITED
 from rayflow.model.schedule import ScheduledRun
 from rayflow.model.spec import DEFAULT_POOL
 from rayflow.model.states import RunType
+from rayflow.sdk import values
+from rayflow.sdk.assets import normal_uri
 from rayflow.settings import Settings
 from rayflow.store import Store
 
@@ -92,6 +98,8 @@ class _Import:
         self._bring_settings(stage)
         self._bring_pools()
         self._bring_events()
+        for row in self._airflow.inventory.asset_state():
+            self._bring_entry(AssetRef(name=normal_uri(row.name)), row)
         counts, done = self._airflow.history.run_counts(), 0
         total = sum(counts.get(dag_id, 0) for dag_id in dag_ids if dag_id in dags)
 
@@ -141,6 +149,15 @@ class _Import:
             if not self._wishes.dry_run:
                 self._store.imports.add_events(new)
 
+    def _bring_entry(self, scope: Scope, row: Any) -> None:
+        """Of a state store. The later write holds, whichever system made it."""
+        ours = self._store.entries.answer(GetEntry(scope, row.key))
+        if ours is None or ours.stored_at < row.updated_at:
+            self._report.brought["state entries"] += 1
+            if not self._wishes.dry_run:
+                value = values.encode(json.loads(row.value))
+                self._store.entries.answer(PutEntry(scope, row.key, value, row.expires_at))
+
     def _bring_dag(self, dag: StagedDag, paused_there: bool, advance: Callable[[int], None]) -> None:
         dag_id, airflow, report = dag.spec.dag_id, self._airflow, self._report
         unfinished = airflow.history.unfinished(dag_id)
@@ -152,6 +169,8 @@ class _Import:
         translator = Translator(dag, airflow.version, report)
         history = HistoryCopy(airflow.history, self._store, translator, report, dry_run=self._wishes.dry_run)
         history.copy(dag_id, handover.carries_on, advance)
+        for row in airflow.inventory.task_state(dag_id):
+            self._bring_entry(TaskScope(TaskKey(dag_id, row.run_id, row.task_id, row.map_index)), row)
         queued = [as_ours(event) for event in airflow.inventory.queued_events(dag_id)]
         queued = self._store.imports.undelivered(dag_id, queued)
         if queued and not handover.carries_on:

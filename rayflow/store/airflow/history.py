@@ -12,7 +12,7 @@ from rayflow.model.imports import imported_event_id
 from rayflow.store.airflow.database import AirflowDatabase
 
 _RUNS_A_PAGE = 500
-_BYTES_A_BATCH = 16 << 20
+_BYTES_A_BATCH = 8 << 20
 _BYTES_A_ROW = 2000
 _RUN = (
     "id dag_id run_id run_type state logical_date run_after data_interval_start data_interval_end conf "

@@ -16,14 +16,13 @@ from rayflow.model.pools import PoolRecord
 from rayflow.store.airflow.database import AirflowDatabase
 
 _EVENTS_A_PAGE = 2000
+_ENTRY = "key value updated_at expires_at"
 _LONGEST_SILENCE = timedelta(seconds=60)
 """Twice what Airflow allows a healthy scheduler, since two clocks are compared."""
 _NOT_BROUGHT = {
     "ab_user": "users: make them with rayflow users create, or use single sign-on",
     "log": "entries of the audit log",
     "sla_miss": "SLA misses",
-    "task_state_store": "entries of the task state store",
-    "asset_state_store": "entries of the asset state store",
     "hitl_detail": "approvals",
     "team": "teams",
 }
@@ -70,6 +69,19 @@ class Inventory:
     def connections(self) -> Sequence[Any]:
         fields = "conn_id conn_type description host schema login password port extra"
         return self._fetch(select(self._view("connection", f"{fields} is_encrypted is_extra_encrypted")))
+
+    def asset_state(self) -> Sequence[Any]:
+        if not self._database.has("asset_state_store"):
+            return ()
+        entry, asset = self._view("asset_state_store", f"asset_id {_ENTRY}"), self._view("asset", "id name").c
+        return self._fetch(select(entry, asset.name).where(asset.id == entry.c.asset_id))
+
+    def task_state(self, dag_id: str) -> Sequence[Any]:
+        if not self._database.has("task_state_store"):
+            return ()
+        entry = self._view("task_state_store", f"dag_id run_id task_id map_index {_ENTRY}")
+        live = entry.c.expires_at.is_(None) | (entry.c.expires_at > datetime.now(UTC))
+        return self._fetch(select(entry).where(entry.c.dag_id == dag_id, live))
 
     def not_brought(self) -> dict[str, int]:
         """How many there are of each thing that rayflow has no place for."""
