@@ -19,6 +19,7 @@ import psycopg2
 from benchmarks.processes import BenchmarkError, Home
 from benchmarks.report import OURS, Result
 from rayflow.model.blobs import PIECE_SIZE
+from rayflow.store.values import copy_binary
 
 BYTES = 500_000_000
 READERS = 4
@@ -111,9 +112,9 @@ def _write_file(folder: Path, data: bytes) -> None:
 
 
 def _write_rows(database_url: str, data: bytes) -> None:
-    """Plain inserts of uncompressed chunks, in one transaction."""
+    """Postgres's fastest way: a binary COPY of uncompressed chunks, in one transaction."""
     with closing(psycopg2.connect(database_url)) as connection, connection, connection.cursor() as cursor:
         cursor.execute("CREATE TABLE IF NOT EXISTS plain (data bytea)")
         cursor.execute("ALTER TABLE plain ALTER COLUMN data SET STORAGE EXTERNAL")
         for start in range(0, len(data), step := PIECE_SIZE // 4):
-            cursor.execute("INSERT INTO plain VALUES (%s)", [data[start : start + step]])
+            copy_binary(cursor, "plain", [[memoryview(data)[start : start + step]]])

@@ -9,6 +9,7 @@ import os
 import threading
 import time
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,6 +34,7 @@ from rayflow.model.errors import RayflowError
 if TYPE_CHECKING:
     from rayflow.settings import Settings
 
+_PIECES_AT_ONCE = 2
 _PEER_SECONDS = 20
 """A node that is frozen fails no call."""
 
@@ -127,9 +129,12 @@ class NodeBlobs:
         elif self._shelf is not None:
             self._shelf.upload(name, self._copies.path(name))
         else:
-            with self._copies.path(name).open("rb") as file:
-                while piece := file.read(PIECE_SIZE):
-                    self._call_keeper("write", name, file.tell() - len(piece), piece)
+            with self._copies.path(name).open("rb") as file, ThreadPoolExecutor(_PIECES_AT_ONCE) as pool:
+
+                def send(start: int) -> None:
+                    self._call_keeper("write", name, start, os.pread(file.fileno(), PIECE_SIZE, start))
+
+                list(pool.map(send, range(0, os.fstat(file.fileno()).st_size, PIECE_SIZE)))
 
     def _find(self, name: str, node: str | None) -> Path:
         for shelf in (self._shelf, self._home):
@@ -156,11 +161,12 @@ class NodeBlobs:
     def _call_keeper(self, method: str, *arguments: object) -> Any:
         """A keeper ends with its scheduler, so the call may have to go to the next one's."""
         while True:
-            self._keeper = (
+            keeper = (
                 self._keeper or asyncio.run_coroutine_threadsafe(self._find_keeper(), self._loop).result()
             )
+            self._keeper = keeper
             try:
-                answer = ray.get(self._keeper.call.remote(method, *arguments))
+                answer = ray.get(keeper.call.remote(method, *arguments))
             except RayActorError:
                 self._keeper = None
                 time.sleep(1)

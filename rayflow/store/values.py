@@ -1,8 +1,11 @@
 """Values in rows, and where those that are too large for a row are kept, under their digest."""
 
+import io
 import os
+import struct
 import tempfile
-from datetime import UTC, datetime
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -24,6 +27,7 @@ SEALED = "sealed"
 """The codec of a row that holds a whole `Value`, in MessagePack and encrypted."""
 LARGEST_IN_ROW = 256 * 1024
 _CHUNK_SIZE = PIECE_SIZE // 4
+_POSTGRES_EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 class ValueShelf(Protocol):
@@ -90,7 +94,8 @@ class ValueFiles(Folder):
         return self.read(name, 0, -1)
 
     def write(self, name: str, start: int, data: bytes) -> None:
-        with self.prepare(name).open("r+b" if start else "wb") as file:
+        (path := self.prepare(name)).touch()
+        with path.open("r+b") as file:
             file.seek(start)
             file.write(data)
         self.sync(name)
@@ -101,17 +106,25 @@ class ValueChunks:
         self._database = database
 
     def put(self, name: str, data: bytes) -> None:
-        self.write(name, 0, data)
+        stamp = {"stored_at": datetime.now(UTC)}
+        add = self._database.insert(value_chunk).values(stamp)
+        add = add.on_conflict_do_update(index_elements=["digest", "start"], set_=stamp)
+        for start, chunk in _chunks(data, 0):
+            self._database.change(add.values(digest=name, start=start, data=bytes(chunk)))
 
     def get(self, name: str) -> bytes:
         return self._bytes(name, 0, true())
 
     def write(self, name: str, start: int, data: bytes) -> None:
-        stamp = {"stored_at": datetime.now(UTC)}
-        add = self._database.insert(value_chunk).values(stamp)
-        add = add.on_conflict_do_update(index_elements=["digest", "start"], set_=stamp)
-        for at in range(0, len(data), _CHUNK_SIZE):
-            self._database.change(add.values(digest=name, start=start + at, data=data[at : at + _CHUNK_SIZE]))
+        """Only on Postgres. An INSERT would spell each byte in hex, at several times the cost."""
+        stamp = struct.pack("!q", (datetime.now(UTC) - _POSTGRES_EPOCH) // timedelta(microseconds=1))
+        rows = ((name.encode(), struct.pack("!q", at), chunk, stamp) for at, chunk in _chunks(data, start))
+        column = value_chunk.c
+        with self._database.transaction() as connection:
+            # The piece may be sent again after its answer was lost.
+            again = column.digest == name, column.start >= start, column.start < start + len(data)
+            connection.execute(delete(value_chunk).where(*again))
+            copy_binary(connection.connection.cursor(), "value_chunk (digest, start, data, stored_at)", rows)
 
     def read(self, name: str, start: int) -> bytes:
         return self._bytes(name, start, value_chunk.c.start < start + PIECE_SIZE)
@@ -136,3 +149,18 @@ class ValueChunks:
         self._database.change(
             delete(value_chunk).where(chunk.digest == name, chunk.stored_at < stored_before)
         )
+
+
+def _chunks(data: bytes, start: int) -> Iterator[tuple[int, memoryview]]:
+    whole = memoryview(data)
+    return ((start + at, whole[at : at + _CHUNK_SIZE]) for at in range(0, len(data), _CHUNK_SIZE))
+
+
+def copy_binary(cursor: Any, target: str, rows: Iterable[Sequence[bytes | memoryview]]) -> None:
+    """Add rows whose cells are in Postgres's binary form already."""
+    parts: list[bytes | memoryview] = [b"PGCOPY\n\xff\r\n\0", bytes(8)]
+    for row in rows:
+        parts.append(struct.pack("!h", len(row)))
+        parts += (part for cell in row for part in (struct.pack("!i", len(cell)), cell))
+    stream = io.BytesIO(b"".join([*parts, struct.pack("!h", -1)]))
+    cursor.copy_expert(f"COPY {target} FROM STDIN (FORMAT binary)", stream, size=1 << 18)
