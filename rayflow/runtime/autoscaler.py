@@ -20,9 +20,8 @@ from rayflow.model.spec import Resources
 from rayflow.runtime.options import ray_options
 from rayflow.services.placement import amounts, general_nodes
 
-_placeholder: Any = ray.remote(num_cpus=0, max_retries=0, name="rayflow: room for waiting tasks")(
-    lambda: None
-)
+_NAME = "rayflow: room for waiting tasks"
+_placeholder: Any = ray.remote(num_cpus=0, max_retries=0)(lambda: None)
 
 
 class Autoscaler:
@@ -48,7 +47,7 @@ class Autoscaler:
         for wish in wishes:
             shape = msgspec.msgpack.encode(wish)
             kept = before[shape].pop() if before[shape] else None
-            self._placed[shape].append(kept or _placeholder.options(**ray_options(wish)).remote())
+            self._placed[shape].append(kept or _placeholder.options(name=_NAME, **ray_options(wish)).remote())
         for refs in before.values():
             for ref in refs:
                 ray.cancel(ref)

@@ -79,8 +79,8 @@ def _answer(result: Callable[[], bytes]) -> list[Result] | Loss:
         telling = [line for line in lines if "error" in line.lower()] or lines
         return Loss(f"Ray could not set up its runtime_env: {telling[-1]}", node_lives=True)
     except RayError as error:
-        lines = str(error).strip().splitlines()
-        return Loss(f"Ray reported {type(error).__name__}: {lines[-1]}", node_lives=False)
+        said = [type(error).__name__, *str(error).strip().splitlines()[-1:]]
+        return Loss(f"Ray reported {': '.join(said)}", node_lives=False)
 
 
 class DispatcherActor:
@@ -113,5 +113,5 @@ class DispatcherActor:
         from rayflow.runtime.autoscaler import Autoscaler  # A local instance never needs it.
 
         self._autoscaler = self._autoscaler or Autoscaler()
-        nodes = self._dispatcher.all_nodes
+        nodes, held = self._dispatcher.all_nodes, held + self._dispatcher.unplaced
         await asyncio.to_thread(self._autoscaler.want, wishes(held, nodes, self._node_slots), nodes)

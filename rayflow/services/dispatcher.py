@@ -98,6 +98,11 @@ class Dispatcher:
                 slots += waits or not fits_any(asks, general)
         return slots
 
+    @property
+    def unplaced(self) -> list[Resources]:
+        """What the jobs ask for that were sent here and have found no slot."""
+        return [job.resources for job in self._waiting.values()]
+
     def standing(self) -> Standing:
         return Standing(max(self._generations, default=0), self.slots, self._stranded.lacks)
 
@@ -214,8 +219,8 @@ class Dispatcher:
                 return
             free = node.warm_workers - len(node.carriers)
             share = math.ceil(len(self._waiting) / nodes_left)
-            # The scheduler keeps the total within the slots, so a lone node needs no cap.
-            share = share if len(nodes) == 1 else min(share, self._node_slots - node.load)
+            # The scheduler keeps the total within the slots, but on a cluster it hears late that they fell.
+            share = share if self._local else min(share, self._node_slots - node.load)
             if free > 0:
                 for jobs in self._take(share, free):
                     self._submit(jobs, node)

@@ -23,6 +23,7 @@ PRIVATE_VARIABLES = (
     "RAYFLOW_OIDC_CLIENT_SECRET",
     "RAYFLOW_API_TOKEN",
     "RAYFLOW_DAGS_GIT_URL",
+    "RAYFLOW_STORAGE_URL",
 )
 # Ray ends a worker's children with it, so the agent is started by a shell that exits at once.
 _DETACH = ["/bin/sh", "-c", '"$@" &', "sh"]

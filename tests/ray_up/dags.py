@@ -19,6 +19,15 @@ with DAG("tagged"):
     task(where, task_id="label", label_selector={"disk": "ssd"})()
     task(lambda _: where(), task_id="plain").expand(_=range(6))
 
+with DAG("backlog"):
+
+    @task
+    def wait(_):
+        while not (Path.home() / "go").exists():
+            time.sleep(0.1)
+
+    wait.expand(_=range(12))
+
 with DAG("nested"):
 
     @task(queue="etl")

@@ -50,7 +50,7 @@ class Story:
         (self.head.home / "rayflow" / "rayflow.toml").write_text(
             f'database_url = "{postgres.url().replace("127.0.0.1", BRIDGE)}"\n'
             f'fernet_key = "{self._secrets[1]}"\n'
-            f'lease = {LEASE}\ndags_paused_at_creation = false\nlog_format = "json"\n'
+            f'lease = {LEASE}\nnode_slots = 4\ndags_paused_at_creation = false\nlog_format = "json"\n'
         )
         file = Path(shutil.move(network.folder / "cluster", self.laptop.home), "own-machines.yaml")
         config = yaml.safe_load(file.read_text())
@@ -81,6 +81,17 @@ class Story:
         assert places["label"] == ["worker2", None], places
         assert {task["return_value"][0] for task in tasks if task["task_id"] == "plain"} == TAGS.keys(), tasks
 
+    def the_autoscaler_hears_of_a_backlog_until_it_has_gone(self):
+        def is_asked():
+            return "from request_resources()" in self.head.run("ray status")
+
+        self._trigger("backlog", "long")
+        wait_until(is_asked)
+        for worker in self.workers:
+            (worker.home / "go").touch()
+        self._ended("backlog", "long")
+        wait_until(lambda: not is_asked())
+
     def the_ray_dashboard_names_the_tasks_and_actors(self):
         for kind, name in (("tasks", "tagged.gpu try 1"), ("actors", "scheduler-")):
             listed = f"ray list {kind} --format json --limit 1000"
@@ -103,6 +114,15 @@ class Story:
         self._trigger("own_environment", "first")
         first, second = (task["return_value"] for task in self._ended("own_environment", "first"))
         assert first == second and "runtime_resources" in first[0], (first, second)
+
+    def a_second_ray_up_installs_what_has_changed_and_keeps_the_history(self):
+        self.laptop.run("echo cowsay >> cluster/requirements.txt")
+        assert "rayflow is ready" in self._launcher("up --yes --no-config-cache")
+        self._trigger("tagged", "upgraded")
+        self._ended("tagged", "upgraded")
+        self._ended("tagged", "placed")
+        for worker in self.workers:
+            worker.python("import cowsay")
 
     def the_retry_of_a_task_that_is_cut_off_does_not_overlap_it(self):
         victim, other = self._interrupt("cut", Machine.unplug)
@@ -145,6 +165,17 @@ class Story:
             self.laptop.run(f"kill {pid}")
             assert "rayflow has stopped" in script.communicate(timeout=PATIENCE)[0]
         assert script.returncode == 0
+
+    def start_names_the_risks_of_a_careless_cluster(self):
+        careless = "export RAY_AUTH_MODE=disabled RAY_USAGE_STATS_ENABLED=0;"
+        self.laptop.run(
+            f"{careless} pip uninstall --yes rayflow && ray start --head --include-dashboard=false"
+        )
+        self.head.run(f"{careless} ray start --address={self.laptop.address}:6379")
+        said = self.head.run(f"{careless} rayflow start 2>&1")
+        lacks = f"no rayflow on {self.laptop.address}"
+        for risk in ("token authentication is off", "not the head", "memory monitor is on", lacks):
+            assert risk in said, said
 
     def _interrupt(self, run_id, harm):
         """Harm the worker on which a task runs. Gives that worker and the other, once the retry is done."""

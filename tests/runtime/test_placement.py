@@ -17,6 +17,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from rayflow.client.catalogue import Catalogue
 from rayflow.client.metrics import prometheus_text
 from rayflow.client.session import current_session
+from rayflow.client.views.run import reasons
+from rayflow.model.keys import TaskKey
 from tests.clusters import ray_cluster
 from tests.instances import REPOSITORY, command, is_gone, notes, states, submit, wait_until, write_dag
 
@@ -57,10 +59,11 @@ def _started(postgres, tmp_path_factory):
 
 
 @pytest.fixture
-def cluster(_started, home, monkeypatch):
+def cluster(_started, home, monkeypatch, tmp_path):
     for name, value in _started[1].items():
         monkeypatch.setenv(name, value)
-    return _started[0]
+    yield _started[0]
+    (tmp_path / "go").touch()  # After a failure, so that its tasks do not keep the slots.
 
 
 def test_start_says_what_about_the_cluster_is_a_risk(cluster):
@@ -88,6 +91,8 @@ def test_tasks_wait_for_a_node_with_their_tags_say_so_and_fail_if_none_comes(clu
     wait_until(lambda: states(run).get("plain") == "success")
     assert 'no node has the queue "etl"' in command("why", "flow", run.run_id, "etl").stdout
 
+    [shown] = reasons(run.session, TaskKey("flow", run.run_id, "train"))
+    assert shown.text.endswith("no node has 1 GPU")
     assert 'rayflow_waiting_tasks{reason="no_node"} 6.0' in metrics()
     groups = yaml.safe_load((REPOSITORY / "cluster" / "gcp.yaml").read_text())["available_node_types"]
     wait_until(lambda: cluster.launches(groups) == {"gpu": 2, "cpu": 1})

@@ -126,6 +126,12 @@ def test_jobs_spread_over_nodes_within_their_slots():
     assert carried == [3, 3]
 
 
+def test_a_clusters_only_node_keeps_to_its_slots_too():
+    rig = Rig(node_slots=2)
+    rig.order(*map(job, range(3)))
+    assert (rig.loads(), rig.dispatcher.unplaced) == ([[0], [1]], [Resources()])
+
+
 def test_a_node_that_lost_a_carrier_gets_no_job_until_it_has_answered_again():
     rig = Rig(nodes=("n1", "n2"))
     rig.order(job(1))
