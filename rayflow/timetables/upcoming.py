@@ -2,7 +2,7 @@
 
 import bisect
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import MINYEAR, UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
@@ -30,6 +30,9 @@ _LEAST_GRACE = timedelta(minutes=5)
 def next_run(schedule: Schedule, last: ScheduledRun | None, now: datetime) -> ScheduledRun | None:
     """The run that follows `last`, the DAG's latest scheduled one. It may be due already, or not yet."""
     run: ScheduledRun | None
+    if schedule.start_date and schedule.start_date.year == MINYEAR and not schedule.catchup:
+        # People write `datetime.min` for "since always", and no tick can be worked out around it.
+        schedule = replace(schedule, start_date=datetime.fromtimestamp(0, UTC))
     match schedule.timetable:
         case Intervals(ticks):
             run = _next_interval(ticks, schedule, last, now)

@@ -121,3 +121,9 @@ def test_every_way_to_list_a_stretch_of_runs_agrees(seed):
     assert list(backfill_runs(schedule, reverse)) == forward[::-1]
     if forward:
         assert list(backfill_runs(schedule, reverse, forward[middle])) == forward[:middle][::-1]
+
+
+@pytest.mark.parametrize("timetable", [Intervals(Cron("@daily")), Instants((Cron("@daily"),))])
+def test_the_least_date_can_be_a_start_date(timetable):
+    schedule = Schedule(timetable=timetable, start_date=datetime.min.replace(tzinfo=UTC))
+    assert next_run(schedule, None, at("2024-03-05 10:00")).run_after == at("2024-03-05")
