@@ -25,6 +25,7 @@ def pytest_generate_tests(metafunc):
 def _used(tmp_path_factory, postgres):
     @functools.cache
     def make(major):
+        airflows.package(major)  # Skips the test if it is missing.
         url = postgres.create_database(f"used_airflow_{major}")
         airflow = installations.install(major, tmp_path_factory.mktemp("used"), url)
         installations.use(airflow)

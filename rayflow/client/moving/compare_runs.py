@@ -35,7 +35,7 @@ def compare_runs(dag: DAG, ticks: Ticks) -> Iterator[Difference]:
     if isinstance(schedule.timetable, Continuous):  # Its dates are when the runs happened to end.
         return
     if not ticks.made and ticks.is_complete:
-        first = _following(dag, replace(schedule, catchup=True), None, datetime.now(UTC))
+        first = _following(dag, schedule, None, datetime.now(UTC))
         if first is not None and schedule.end_date is None and not ticks.taken:
             yield Difference(dag.dag_id, "", "scheduled runs", "none", f"from {_date(first)}")
     last = ticks.before

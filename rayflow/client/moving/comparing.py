@@ -25,7 +25,7 @@ from rayflow.loader.sources import Sources
 from rayflow.model.dialects import AirflowVersion
 from rayflow.model.errors import LoadError, NotFoundError
 from rayflow.model.imports import PastRun
-from rayflow.model.requests import GetItem, GetLength, Request
+from rayflow.model.requests import GetItem, GetLength, PushXCom, Request
 from rayflow.model.schedule import Interval, ScheduledRun
 from rayflow.model.secrets import SECRET_REQUESTS, Secret
 from rayflow.model.states import RunType
@@ -129,7 +129,9 @@ class _Comparison:
             before=as_tick(earlier[0]) if earlier else None,
             since=self._scope.since,
             taken=taken,
-            is_complete=not latest and not (their_dag.next_dagrun or their_dag.next_dagrun_create_after),
+            is_complete=not (
+                latest or their_dag.next_dagrun or their_dag.next_dagrun_create_after or their_dag.is_subdag
+            ),
             knows_run_after=self._airflow.version is not AirflowVersion.TWO,
         )
 
@@ -164,6 +166,8 @@ class _Comparison:
         _mask(self._secrets)
 
         def answer(request: Request[Any], /) -> Any:
+            if isinstance(request, PushXCom):  # A template may call `ti.xcom_push`.
+                return None
             if isinstance(request, SECRET_REQUESTS):
                 return self._stage.answer(request)
             return (

@@ -1,6 +1,7 @@
 """The DAG files, read as they will be once Airflow's settings and secrets are here. Nothing is written."""
 
 import contextlib
+import logging
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -77,6 +78,7 @@ class Stage:
                 self.folder = git.folder
             (scratch / "airflow.cfg").write_text(self.configuration.options_text(), encoding="utf-8")
             stack.enter_context(_variable("AIRFLOW_CONFIG", str(scratch / "airflow.cfg")))
+            stack.enter_context(_warning_once(scratch / "warnings"))
             secrets = stack.enter_context(Store.in_memory())
             secrets.secrets.put(*self._secrets)
             self.answer = partial(answer_about_secrets, secrets)
@@ -129,6 +131,22 @@ def home_store(settings: Settings) -> Iterator[Store]:
     is_new = url.startswith("sqlite:///") and not Path(url.removeprefix("sqlite:///")).exists()
     with Store.in_memory() if is_new else Store.open(url, settings.home, settings.fernet_key) as store:
         yield store
+
+
+@contextlib.contextmanager
+def _warning_once(file: Path) -> Iterator[None]:
+    """Each file's process loads the plugins, and would repeat what is wrong with them."""
+    log, handler = logging.getLogger("rayflow.plugins"), logging.FileHandler(file, encoding="utf-8")
+    log.addHandler(handler)
+    log.propagate = False
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.propagate = True
+        handler.close()
+        for line in dict.fromkeys(file.read_text(encoding="utf-8").splitlines()):
+            log.warning("%s", line)
 
 
 @contextlib.contextmanager

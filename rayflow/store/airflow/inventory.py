@@ -35,7 +35,7 @@ class Inventory:
 
     def dags(self) -> Sequence[Any]:
         next_run = "next_dagrun_data_interval_start next_dagrun_data_interval_end next_dagrun_create_after"
-        dag = self._view("dag", f"dag_id is_paused is_active is_stale next_dagrun {next_run}")
+        dag = self._view("dag", f"dag_id is_paused is_active is_stale is_subdag next_dagrun {next_run}")
         return sorted(self._fetch(select(dag)), key=lambda row: row.dag_id)
 
     def definition(self, dag_id: str) -> dict[str, Any] | None:
