@@ -134,7 +134,8 @@ def main(listener: int, lock: int, folder: Path, node_pid: int) -> None:
     # sent to a Ray that is dying. Each guardian ends its own job once its worker has gone.
     time.sleep(_PARTING_SECONDS)
     tree.kill_children()
-    shutil.rmtree(folder, ignore_errors=True)
+    for own in (folder, folder.with_name(f"values-{node_pid}")):
+        shutil.rmtree(own, ignore_errors=True)
 
 
 if __name__ == "__main__":
