@@ -70,7 +70,7 @@ def _limits(schedule: Schedule, ticks: Ticks, theirs: ScheduledRun, last: Schedu
 def _following(dag: DAG, schedule: Schedule, last: ScheduledRun | None, now: datetime) -> ScheduledRun | None:
     if not isinstance(schedule.timetable, Custom):
         return next_run(schedule, last, now)
-    # It reads the real clock if it does not catch up.
+    # It would read the real clock if it did not catch up, so it is walked through the gaps instead.
     if last is None and not schedule.catchup:
         schedule = replace(schedule, start_date=schedule.start_date or now)
     return dag.run_after(replace(schedule, catchup=True), last)
