@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.registry import Collector
 
 from rayflow.client.catalogue import Catalogue
@@ -29,9 +30,18 @@ _REASONS = (
 
 
 def prometheus_text(session: Session, catalogue: Catalogue) -> str:
+    return generate_latest(_Stored(session, catalogue)).decode() + _of_leader(session)
+
+
+def live_nodes(session: Session) -> int:
+    """As the leading scheduler last counted them; 0 if none has."""
+    families = text_string_to_metric_families(_of_leader(session))
+    return next((int(one.samples[0].value) for one in families if one.name == "rayflow_nodes"), 0)
+
+
+def _of_leader(session: Session) -> str:
     leader = session.store.leader.current()
-    of_leader = session.store.services.figures(leader.name) if leader else ""
-    return generate_latest(_Stored(session, catalogue)).decode() + of_leader
+    return session.store.services.figures(leader.name) if leader else ""
 
 
 class _Stored(Collector):

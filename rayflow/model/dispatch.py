@@ -53,6 +53,7 @@ class Standing(Struct, frozen=True):
     slots: int
     stranded: dict[int, str]
     """The jobs that no live node could run, each with what it asks for in vain."""
+    nodes: int = 0
 
 
 class Orders(Struct, frozen=True):

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 _LONGEST_TEMP_PATH = 20
 """Ray's socket paths go some 70 bytes deeper, and may be 107 long."""
 _LOOK_SECONDS = 0.5
+_JOINING_SECONDS = 5
 
 
 def main(settings: Settings, layout: Layout, host_lock: int) -> NoReturn:
@@ -45,7 +46,7 @@ def main(settings: Settings, layout: Layout, host_lock: int) -> NoReturn:
         if layout.ray_address is None:
             private_ray.start(scratch)
         else:
-            private_ray.join(layout.ray_address)
+            _join(layout.ray_address, scratch, settings.home)
         signal.signal(signal.SIGTERM, lambda *_: sys.exit("stopped by SIGTERM"))
         from rayflow.runtime.deployment import Deployment
 
@@ -62,6 +63,20 @@ def main(settings: Settings, layout: Layout, host_lock: int) -> NoReturn:
         _clear_up(scratch, settings.home)
     # Both locks go with the process, and Ray's exit handlers would wait for what is killed already.
     os._exit(0)
+
+
+def _join(address: str, scratch: Path, home: Path) -> None:
+    """Ray tries for many minutes to reach a cluster that is down, and a stop must not wait for that."""
+    joined = threading.Event()
+
+    def end_if_unwanted() -> None:
+        while not joined.wait(_JOINING_SECONDS):
+            if not locks.has_users(home):
+                _end(f"Ray does not answer at {address}", scratch, home)
+
+    threading.Thread(target=end_if_unwanted, daemon=True).start()
+    private_ray.join(address)
+    joined.set()
 
 
 def _serve(deployment: "Deployment", users: int, settings: Settings) -> None:
@@ -98,7 +113,11 @@ def _end_with_ray(scratch: Path, home: Path) -> None:
     vital = private_ray.vital_processes()
     while all(map(tree.is_alive, vital)):
         time.sleep(1)
-    print("Ray has stopped", file=sys.stderr, flush=True)
+    _end("Ray has stopped", scratch, home)
+
+
+def _end(cause: str, scratch: Path, home: Path) -> NoReturn:
+    print(cause, file=sys.stderr, flush=True)
     _clear_up(scratch, home)
     os._exit(1)
 

@@ -28,6 +28,7 @@ class RayRunner:
         self._scheduler = scheduler
         self._pool: TriggerPool | None = None
         """That of the current term."""
+        self.nodes = 0
 
     @property
     def has_triggers(self) -> bool:
@@ -65,7 +66,7 @@ class RayRunner:
                 standing: Standing = ray.get(actor(self._dispatcher).standing.remote())
                 if standing.generation == pool.generation:
                     _tell(scheduler, standing, told if told.generation == pool.generation else _NOTHING_TOLD)
-                    told = standing
+                    told, self.nodes = standing, standing.nodes
                     if on_cluster:
                         ray.get(actor(self._dispatcher).want.remote(scheduler.backlog()))
                 elif pool is self._pool:

@@ -73,6 +73,7 @@ class SchedulerActor:
         self._runner = RayRunner(dispatcher, name)
         self._always_on = always_on
         self._figures = Figures()
+        self._figures.nodes.set_function(lambda: self._runner.nodes)
         self._scheduler = Scheduler(
             self._store,
             self._runner,

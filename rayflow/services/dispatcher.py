@@ -104,7 +104,9 @@ class Dispatcher:
         return [job.resources for job in self._waiting.values()]
 
     def standing(self) -> Standing:
-        return Standing(max(self._generations, default=0), self.slots, self._stranded.lacks)
+        return Standing(
+            max(self._generations, default=0), self.slots, self._stranded.lacks, len(self.all_nodes)
+        )
 
     def obey(self, orders: Orders) -> None:
         if orders.generation != max(self._generations, default=None):
@@ -207,7 +209,7 @@ class Dispatcher:
             self._submit([job], None, kept_to_general_nodes(resources, self.all_nodes))
 
     def _place(self) -> None:
-        """Give the waiting jobs to free warm workers or, failing those, to carriers that are running."""
+        """Give the waiting jobs to idle carriers and free warm workers or, failing those, to busy ones."""
         if not self._waiting:
             return
         # Ray takes a minute to give up on a frozen node, and each job sent there meanwhile would lose a try.
@@ -221,16 +223,16 @@ class Dispatcher:
             share = math.ceil(len(self._waiting) / nodes_left)
             # The scheduler keeps the total within the slots, but on a cluster it hears late that they fell.
             share = share if self._local else min(share, self._node_slots - node.load)
-            if free > 0:
-                for jobs in self._take(share, free):
-                    self._submit(jobs, node)
-                continue
             open_ones = [c for c in node.carriers if c.listening is not None and not c.listening.done()]
             open_ones.sort(key=lambda carrier: len(carrier.jobs))
-            for carrier, jobs in zip(open_ones, self._take(share, len(open_ones)), strict=False):
-                self._load(carrier, jobs)
-                carrier.extra += jobs
-                carrier.wake()
+            takers = [*(c for c in open_ones if not c.jobs), *[None] * free] if free > 0 else [*open_ones]
+            for carrier, jobs in zip(takers, self._take(share, len(takers)), strict=False):
+                if carrier is None:
+                    self._submit(jobs, node)
+                else:
+                    self._load(carrier, jobs)
+                    carrier.extra += jobs
+                    carrier.wake()
 
     def _take(self, count: int, parts: int) -> list[list[Job]]:
         if count <= 0 or parts <= 0:

@@ -4,7 +4,7 @@ import collections
 from collections import deque
 from collections.abc import Sequence
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
 from rayflow.model.records import Record, RunRecord, TryRecord
 from rayflow.model.states import FINISHED_RUN_STATES, TaskState
@@ -29,6 +29,7 @@ class Figures:
         )
         self._tries = Counter("rayflow_tries", "Tries that have ended.", ["state"], registry=registry)
         self._runs = Counter("rayflow_ended_runs", "Runs that have ended.", ["state"], registry=registry)
+        self.nodes = Gauge("rayflow_nodes", "Live Ray nodes.", registry=registry)
         # A series that is missing until its first failure would hide that one from `rate`.
         for state in (TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED):
             self._tries.labels(state)

@@ -212,7 +212,7 @@ class Scheduler:
             if self._generation is not None:
                 # Not the newest: a result that is delivered again brings the end of its log again.
                 self._archive_logs(datetime.now(UTC) - timedelta(seconds=_ARCHIVE_SECONDS))
-            pause = min(_ARCHIVE_SECONDS + 20 * (time.monotonic() - began), 300)
+            pause = min(_ARCHIVE_SECONDS + 5 * (time.monotonic() - began), 300)
 
     def _archive_logs(self, until: datetime) -> None:
         try:

@@ -4,10 +4,11 @@ import base64
 import os
 import signal
 
+import psutil
 import pytest
 
 from tests.clusters import ray_cluster
-from tests.instances import command, is_gone, json_of, notes, submit, wait_until
+from tests.instances import command, is_gone, json_of, notes, process_named, submit, wait_until
 
 HELD = """
 @task
@@ -66,6 +67,16 @@ def test_a_task_outlives_a_frozen_leader_and_an_upgrade_and_runs_once(cluster, t
     assert command("stop").returncode == 0
     wait_until(lambda: is_gone(last))
     assert json_of("status", status=1)["schedulers"] == []
+
+
+def test_stop_does_not_wait_for_a_cluster_that_is_down(cluster, home):
+    assert command("start").returncode == 0
+    host = process_named(home, "runtime.host")
+    for process in psutil.Process(cluster.head["raylet"]).parent().children():
+        process.kill()
+    wait_until(lambda: is_gone(host.pid))
+    process_named(home, "runtime.host")
+    assert command("stop", timeout=60).returncode == 0
 
 
 def test_each_body_runs_once_when_one_of_two_schedulers_is_killed_midway(cluster, tmp_path):
