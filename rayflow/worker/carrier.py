@@ -54,6 +54,8 @@ class Carrier:
         self._unreported: list[Result] = []
         self._uncopied: list[Result] = []
         self._changed = asyncio.Event()
+        self._shares = False
+        """Whether the latest job shares its process."""
         self._window = Window()
         self._linger: asyncio.TimerHandle | None = None
 
@@ -63,7 +65,7 @@ class Carrier:
             return []
         polling = asyncio.create_task(self._keep_polling())
         try:
-            while self._running:
+            while self._running or await self._more_comes():
                 await self._changed.wait()
                 self._changed.clear()
                 self._collect()
@@ -72,6 +74,14 @@ class Carrier:
             for task in self._running.values():  # Only a fault leaves any.
                 task.cancel()
         return self._uncopied
+
+    async def _more_comes(self) -> bool:
+        """Jobs that share a process are too short to pay for a Ray task each, so wait for more."""
+        if self._shares:
+            timer = asyncio.get_running_loop().call_later(_QUIET_SECONDS, self._changed.set)
+            await self._changed.wait()
+            timer.cancel()
+        return bool(self._running)
 
     async def _confirm(self) -> bool:
         """Take on the first jobs, unless the dispatcher may have given this carrier up on its way here."""
@@ -86,6 +96,7 @@ class Carrier:
 
     def _take_on(self, jobs: list[Job]) -> None:
         for job in jobs:
+            self._shares = job.shares_process
             self._running[job.job_id] = task = asyncio.create_task(self._carry(job))
             task.add_done_callback(lambda _: self._changed.set())
 
@@ -105,7 +116,7 @@ class Carrier:
         self._unreported = []
 
     async def _keep_polling(self) -> None:
-        await asyncio.sleep(_QUIET_SECONDS)
+        await asyncio.sleep(0 if self._shares else _QUIET_SECONDS)
         while True:
             if not await self._poll(wait=True):
                 await asyncio.sleep(self._policy.lease / 30)

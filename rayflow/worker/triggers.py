@@ -76,8 +76,6 @@ async def _make(watch: Watch) -> BaseTrigger:
     if task := watch.task:
         key = task.key
         trigger.task_instance = _Instance(key.dag_id, key.run_id, key.task_id, key.map_index, task.try_number)
-    if watch.watcher and isinstance(trigger, BaseEventTrigger):
-        trigger.asset_state_store = AssetStateStores([AssetRef(watch.watcher.asset.key.name)])
     return trigger
 
 
@@ -111,7 +109,8 @@ def _events(trigger: Any) -> contextlib.AbstractAsyncContextManager[AsyncIterato
 async def _watch(template: BaseTrigger, watcher: Watcher) -> None:
     """Many triggers end after one event, so a new one is made each time that one has ended."""
     while True:
-        trigger = type(template)(**template.serialize()[1])
+        trigger: Any = type(template)(**template.serialize()[1])
+        trigger.asset_state_store = AssetStateStores([AssetRef(watcher.asset.key.name)])
         try:
             async with _events(trigger) as events:
                 async for event in events:
