@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from rayflow.client.approvals import list_approvals
 from rayflow.client.catalogue import Card
+from rayflow.client.metrics import live_nodes
 from rayflow.client.session import Session
 from rayflow.client.status import status
 from rayflow.model.keys import RunKey
@@ -51,6 +52,7 @@ def overview(session: Session, cards: list[Card], may_see: MaySee) -> Plain:
             asked, [{"task": one.task, "subject": one.approval.subject} for one in asked[:_LISTED]]
         ),
         "health": status(session.store),
+        "nodes": live_nodes(session),
     }
 
 

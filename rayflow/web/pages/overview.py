@@ -34,7 +34,7 @@ def _visible(call: Call) -> tuple[list[Card], overview.MaySee]:
 def home(call: Call) -> dict[str, Any]:
     data = overview.overview(call.session, *_visible(call))
     if level_of(call.user) < Level.VIEW:
-        return data | {"health": None, "broken": []}
+        return data | {"health": None, "nodes": 0, "broken": []}
     return data | {
         "broken": overview.broken_files(call.session, closed_files(call)),
         "ray_dashboard": call.site.settings.ray_dashboard_url,

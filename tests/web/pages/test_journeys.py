@@ -15,6 +15,7 @@ def confirm(page, name):
 def test_a_failure_is_found_read_and_cleared_and_passes_with_no_reload(site, page):
     page.evaluate("window.notReloaded = true")
     site.run("daily_orders", "manual_fix", "failed")
+    expect(page.get_by_text("1 node")).to_be_visible()
     page.get_by_role("link", name="daily_orders / load_warehouse").click()
     expect(page.get_by_label("Why")).to_contain_text("the warehouse refused the connection")
     log = page.get_by_role("region", name="Log")

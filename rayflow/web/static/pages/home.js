@@ -53,7 +53,7 @@ function list(data, [key, title, state, draw, whenEmpty, all]) {
   );
 }
 
-function health({ schedulers, triggerers, dag_processors, has_leader }, dashboard) {
+function health({ schedulers, triggerers, dag_processors, has_leader }, nodes, dashboard) {
   const service = (noun, found, well = found.length > 0) =>
     h(
       "span",
@@ -64,6 +64,7 @@ function health({ schedulers, triggerers, dag_processors, has_leader }, dashboar
     service("scheduler", schedulers, has_leader),
     service("triggerer", triggerers),
     service("DAG processor", dag_processors),
+    nodes > 0 && badge("success", counted(nodes, "node")),
     dashboard &&
       h("a", { href: `${dashboard.replace(/\/$/, "")}/#/cluster`, target: "_blank" }, "Ray nodes ↗"),
   ];
@@ -92,8 +93,8 @@ export default function home() {
   let data;
   const top = following(
     "div",
-    () => [data.health, data.ray_dashboard],
-    ([state, dashboard]) => heading("Home", state && health(state, dashboard)),
+    () => [data.health, data.nodes, data.ray_dashboard],
+    ([state, nodes, dashboard]) => heading("Home", state && health(state, nodes, dashboard)),
   );
   const errors = following(
     "div",
