@@ -9,6 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import tenacity
+
 from rayflow.runtime import private_ray
 from rayflow.worker import tree
 
@@ -55,6 +57,8 @@ def ray_cluster(scratch=None, **head):
             shutil.rmtree(scratch, ignore_errors=True)
 
 
+# On a busy machine, a raylet may give up waiting for its agent to start.
+@tenacity.retry(stop=tenacity.stop_after_attempt(3), reraise=True)
 def _add_node(cluster, arguments):
     first = {} if cluster.head_node else {"include_dashboard": False}
     node = cluster.add_node(**({"num_cpus": 1, "object_store_memory": 80 << 20} | first | arguments))
