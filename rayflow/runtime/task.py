@@ -17,6 +17,8 @@ from rayflow.worker.carrier import Carrier
 from rayflow.worker.links import Links, public_environment
 
 _PER_TASK_VARIABLES = ("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
+_OWN_AGENTS_SECONDS = 600
+"""How long the agent of a `runtime_env` stays idle. Over time, a node may meet any number of those."""
 _encode = msgspec.msgpack.Encoder().encode
 _decode_assignment = msgspec.msgpack.Decoder(Assignment).decode
 
@@ -33,7 +35,8 @@ def _worker(scratch: str) -> tuple[asyncio.AbstractEventLoop, Links, str]:
     environment["RAY_ADDRESS"] = context.gcs_address
     environment.setdefault("RAY_RUNTIME_ENV_HOOK", f"{nested.__name__}.{nested.prepare.__name__}")
     environment[nested.INHERITED] = context.get_runtime_env_string()
-    links = Links(Path(scratch) / agent, os.getppid(), environment)
+    patience = _OWN_AGENTS_SECONDS if context.runtime_env else float("inf")
+    links = Links(Path(scratch) / agent, os.getppid(), environment, patience)
     links.start_agent()
     return asyncio.new_event_loop(), links, node
 

@@ -42,9 +42,11 @@ class _Agent:
         self._spare: socket.socket | None = None
         """A template that is forked ahead, and has no key yet."""
 
-    def serve(self, node: psutil.Process) -> None:
+    def serve(self, node: psutil.Process, patience: float) -> None:
+        """Until the node has ended, or for `patience` seconds there has been no child but the spare."""
+        busy_at = time.monotonic()
         sources: list[int | socket.socket] = [self._listener, self._brood.deaths.fd, self._stocks.reports]
-        while tree.is_alive(node):
+        while tree.is_alive(node) and time.monotonic() < busy_at + patience:
             self._stocks.retire_old()
             # Only in a lull, so that making the spare takes no core from the run that took the last.
             self._spare = self._spare or self._fork(self._be_spare)
@@ -56,6 +58,9 @@ class _Agent:
                 if self._listener in readable:
                     with self._listener.accept()[0] as self._routed:
                         self._route(self._routed)
+                busy_at = time.monotonic()
+            if len(self._brood.pids) > 1:
+                busy_at = time.monotonic()
 
     def _route(self, connection: socket.socket) -> None:
         if not tree.readable([connection], 5):
@@ -118,8 +123,8 @@ def _open(file: Path) -> None:
     open_code(Code("", file.name, "file", AirflowVersion.THREE), Bundle(str(file.parent), {}), file.parent)
 
 
-def main(listener: int, lock: int, folder: Path, node_pid: int) -> None:
-    """Serve until the process `node_pid`, which stands for the Ray node, has ended."""
+def main(listener: int, lock: int, folder: Path, node_pid: int, patience: float) -> None:
+    """Serve until the process `node_pid`, which stands for the Ray node, has ended, or until long idle."""
     # Ray starts its workers with SIGINT blocked, and a mask outlives exec.
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -129,7 +134,10 @@ def main(listener: int, lock: int, folder: Path, node_pid: int) -> None:
     rehearse_jobs()
     rehearse_loading(_open)
     with contextlib.suppress(psutil.NoSuchProcess):
-        _Agent(socket.socket(fileno=listener), lock, folder).serve(psutil.Process(node_pid))
+        _Agent(socket.socket(fileno=listener), lock, folder).serve(node := psutil.Process(node_pid), patience)
+        if tree.is_alive(node):  # The next job starts another.
+            tree.kill_children()
+            return
     # Ray's workers outlive their node by a moment. A job that was killed now would be reported, and its retry
     # sent to a Ray that is dying. Each guardian ends its own job once its worker has gone.
     time.sleep(_PARTING_SECONDS)
@@ -139,4 +147,4 @@ def main(listener: int, lock: int, folder: Path, node_pid: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3]), int(sys.argv[4]))
+    main(int(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3]), int(sys.argv[4]), float(sys.argv[5]))

@@ -83,7 +83,9 @@ class Link(asyncio.BufferedProtocol):
 class Links:
     """Outlives the carriers of one worker, so that the next job of a run finds its guardian waiting."""
 
-    def __init__(self, folder: Path, node_pid: int, environment: dict[str, str]) -> None:
+    def __init__(self, folder: Path, node_pid: int, environment: dict[str, str], patience: float) -> None:
+        """The agent ends once it has been idle for `patience` seconds."""
+        self._patience = patience
         self._folder = folder
         self._node_pid = node_pid
         self._environment = environment
@@ -135,7 +137,7 @@ class Links:
             listener.bind(str(self._folder / "agent"))
             listener.listen(socket.SOMAXCONN)
             descriptors = (listener.fileno(), lock.fileno())
-            arguments = map(str, (*descriptors, self._folder, self._node_pid))
+            arguments = map(str, (*descriptors, self._folder, self._node_pid, self._patience))
             with (self._folder / "agent.log").open("ab") as log:
                 subprocess.run(
                     [*_DETACH, sys.executable, "-P", "-m", "rayflow.worker.agent", *arguments],
