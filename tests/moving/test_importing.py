@@ -71,8 +71,9 @@ def test_rayflow_carries_on_where_airflow_stopped(airflow, bring, cli, postgres,
 
         # An imported run can be cleared, and its tasks find the values that Airflow's left.
         cli("tasks clear sales -t double --yes -s 2024-03-29 -e 2024-03-30")
-        run = rayflow.client.Run(current_session()[0], RunKey("sales", FIRST)).wait(60)
-        doubles = [(task.try_number, task.return_value) for task in run.tasks if task.task_id == "double"]
+        wait_until(lambda: states(cli, "sales") == ["success"] * 4)
+        tasks = cli.json("tasks states-for-dag-run sales", FIRST)
+        doubles = [(one["try_number"], one["return_value"]) for one in tasks if one["task_id"] == "double"]
         assert doubles == [(2, 2), (2, 4)]
 
         again = bring()
