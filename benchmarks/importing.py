@@ -83,9 +83,8 @@ def main() -> None:
         airflow.run("airflow", "dags", "reserialize")
         airflow.sql(_FILL, runs=_RUNS, tasks=_TASKS)
         server.execute("CHECKPOINT")
-        print(
-            "| Into | Task instances | Seconds | Its CPU seconds | Most MiB |\n| --- | --- | --- | --- | --- |"
-        )
+        print("| Into | Task instances | Seconds | Its CPU seconds | Most MiB |")
+        print("| --- | --- | --- | --- | --- |")
         postgres = server.create_database()
         for name, home, url, expected in (
             ("Postgres", "postgres", postgres, dags * _RUNS * _TASKS),
