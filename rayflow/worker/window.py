@@ -8,9 +8,13 @@ import asyncio
 import contextlib
 import os
 from collections.abc import AsyncIterator
+from pathlib import Path
 
-_PLACES = max(2, (os.cpu_count() or 1) // 4)
+_CORES = os.cpu_count() or 1
+_PLACES = max(2, _CORES // 4)
 _SHORT_SECONDS = 0.025
+_MOST_SECONDS = 0.25
+"""While the cores are busy, a job may be slow only for that, and to start more would slow all further."""
 
 
 class Window:
@@ -33,9 +37,24 @@ class Window:
                 has_place = False
                 self._places.release()
 
-        timer = asyncio.get_running_loop().call_later(_SHORT_SECONDS, leave)
+        def look() -> None:
+            nonlocal timer
+            if self.waiting and loop.time() < began + _MOST_SECONDS and _cores_are_busy():
+                timer = loop.call_later(_SHORT_SECONDS, look)
+            else:
+                leave()
+
+        loop = asyncio.get_running_loop()
+        began, timer = loop.time(), loop.call_later(_SHORT_SECONDS, look)
         try:
             yield
         finally:
             timer.cancel()
             leave()
+
+
+def _cores_are_busy() -> bool:
+    """Whether, at this instant, each has something to run besides this process."""
+    with contextlib.suppress(OSError):  # Only Linux says.
+        return int(Path("/proc/loadavg").read_bytes().split()[3].partition(b"/")[0]) > _CORES
+    return False
