@@ -1,5 +1,6 @@
 """Does the loading of a file in a forked child, which may hang, exit or crash with no harm done."""
 
+import functools
 import os
 import resource
 import signal
@@ -31,6 +32,7 @@ def in_child(
 ) -> T:
     """Raises `LoadError` if the work fails in any way. No process that it started is left."""
     _flush()
+    has_terminal = _has_terminal()
     receiving, sending = socket.socketpair()
     with receiving, sending:
         pid = os.fork()
@@ -39,7 +41,7 @@ def in_child(
                 resource.setrlimit(
                     resource.RLIMIT_DATA, (memory, resource.getrlimit(resource.RLIMIT_DATA)[1])
                 )
-            _serve(work, sending, file, timeout)
+            _serve(work, sending, file, timeout, has_terminal)
         answer, in_time = b"", True
         try:
             sending.close()
@@ -60,6 +62,15 @@ def in_child(
     raise LoadError(str(file), None, problem)
 
 
+@functools.cache
+def _has_terminal() -> bool:
+    try:
+        os.close(os.open(os.ctermid(), os.O_RDONLY))
+    except OSError:
+        return False
+    return True
+
+
 def _receive(connection: socket.socket) -> bytes:
     """Nothing, unless all of it comes. A process that the file started may keep the connection open."""
     with connection.makefile("rb") as stream:
@@ -68,7 +79,9 @@ def _receive(connection: socket.socket) -> bytes:
     return answer if len(answer) == size else b""
 
 
-def _serve(work: Callable[[], object], sending: socket.socket, file: Path, timeout: float) -> NoReturn:
+def _serve(
+    work: Callable[[], object], sending: socket.socket, file: Path, timeout: float, has_terminal: bool
+) -> NoReturn:
     shown = MaskedStream(sys.stderr)
 
     def answer(message: bytes) -> NoReturn:
@@ -86,7 +99,11 @@ def _serve(work: Callable[[], object], sending: socket.socket, file: Path, timeo
 
     try:
         pid, here = os.getpid(), sys._getframe()
-        os.setsid()
+        # A session of its own keeps it from the terminal; a group is cheaper to make.
+        if has_terminal:
+            os.setsid()
+        else:
+            os.setpgid(0, 0)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         sys.stdout = sys.stderr = shown

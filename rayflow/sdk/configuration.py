@@ -161,6 +161,12 @@ class Configuration:
             return default_option(section, key)
         return text.replace("{home}", str(airflow_home())) if text and "{home}" in text else text
 
+    def is_untouched(self) -> bool:
+        """Whether every option has its default. This is much quicker than to ask of several."""
+        # The public view of the environment would decode every name.
+        names = b"\0".join(os.environb._data)  # type: ignore[attr-defined]
+        return not (self._set or b"AIRFLOW__" in names or _from_file())
+
     def is_set(self, section: str, key: str) -> bool:
         """By the user, rather than by default."""
         return self._given(section.lower(), key.lower()) is not None

@@ -1,5 +1,6 @@
 """The settings of the user's `airflow.cfg` that change what a DAG file means."""
 
+import functools
 from datetime import timedelta
 from typing import Any, NamedTuple
 
@@ -23,6 +24,10 @@ class Site(NamedTuple):
 
 
 def read_site() -> Site:
+    return _default_site() if conf.is_untouched() else _read()
+
+
+def _read() -> Site:
     backend = conf.get("core", "xcom_backend", fallback="")
     is_airflows_own = backend.startswith("airflow.") and backend.endswith(".BaseXCom")
     timeout = conf.get("core", "default_task_execution_timeout", fallback="")
@@ -45,6 +50,9 @@ def read_site() -> Site:
             "owner": conf.get("operators", "default_owner", fallback="airflow"),
         },
     )
+
+
+_default_site = functools.cache(_read)
 
 
 def base_url() -> str:

@@ -20,6 +20,9 @@ from rayflow.worker.load_rehearsal import rehearse_loading
 from rayflow.worker.preloading import preload_providers
 from rayflow.worker.wire import Asker, Channel, Describe, Described
 
+_OBJECTS_A_COLLECTION = 50_000
+"""Most files make fewer, and their process ends before it would collect any."""
+
 
 def _serve_lane(descriptor: int, others: list[int]) -> None:
     for other in others:
@@ -59,6 +62,7 @@ def _describe(request: Describe, channel: Channel) -> Described:
 def main(descriptors: list[int]) -> None:
     rehearse_loading(lambda file: msgspec.msgpack.encode(report_on(file, file.parent, None, False)))
     gc.freeze()
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
     for descriptor in descriptors:
         tree.fork(functools.partial(_serve_lane, descriptor, descriptors))
     for descriptor in descriptors:
