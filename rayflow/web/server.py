@@ -1,6 +1,7 @@
 """Runs the web server: in this process, or in a child that `standalone` looks after."""
 
 import contextlib
+import gc
 import pickle
 import socket
 import subprocess
@@ -54,6 +55,7 @@ def serve(settings: Settings, listener: socket.socket) -> None:
     config = uvicorn.Config(
         app, log_config=None, log_level="warning", server_header=False, timeout_graceful_shutdown=1, ws="none"
     )
+    gc.freeze()  # Or each full collection walks all the libraries, which takes as long as the slowest page.
     uvicorn.Server(config).run([listener])
 
 
