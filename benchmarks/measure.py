@@ -44,7 +44,7 @@ class Turns:
             with self._serve(workloads, tuning) as run:
                 for shape in (shape for shape in pairs if self.best[shape] == tuning):
                     small, full = pairs[shape]
-                    # What a system keeps of slow imports, it has kept by the third run.
+                    # A system may keep slow imports only once it has met them twice.
                     for _ in range(2 if shape.imports else 1):
                         run(small)
                     name = f"{shape.name} of {full.size}"
