@@ -91,6 +91,9 @@ def _not_ignored(root: Path, setting: AirflowVersion | None) -> Iterator[Path]:
         for file in files:
             if file.suffix not in (".py", ".zip"):
                 continue
+            if not rules[folder]:
+                yield file
+                continue
             ignored = verdicts(file)
             if ignored[True] != ignored[False] and file.suffix == ".py":
                 # The two syntaxes disagree, so the file's own version decides.

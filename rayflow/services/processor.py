@@ -192,8 +192,8 @@ class Processor:
         if not (self._due or self._loading):
             self._want(self._reloads.take(now))
         quick = sum(now - started < _SLOW_SECONDS for started in self._loading.values())
-        # Several for each core, so that the cores have work while this thread writes to the database.
-        room = min(3 * (os.cpu_count() or 1) - quick, LANES - len(self._loading))
+        # Two for each core, so that the cores have work while this thread writes to the database.
+        room = min(2 * (os.cpu_count() or 1) - quick, LANES - len(self._loading))
         chosen: list[str] = []
         # The latest first, so that an edit does not wait behind the first reading of a large folder.
         for path in reversed(self._due) if self.caught_up.is_set() else self._due:

@@ -13,6 +13,7 @@ from rayflow.model.errors import NotFoundError
 from rayflow.store.database import Database
 from rayflow.store.tables import bundle, content, dag_version
 
+_ROWS_AN_INSERT = 50
 _NAMES_A_QUERY = 500
 _CODE_LOCK = int.from_bytes(b"raycode")
 
@@ -75,7 +76,9 @@ class Codebase:
             }
             for table, new in rows.items():
                 if new:
-                    connection.execute(self._database.insert(table).on_conflict_do_nothing(), new)
+                    # Only with RETURNING does SQLAlchemy put many rows in one statement.
+                    add = self._database.insert(table).on_conflict_do_nothing().returning(*table.primary_key)
+                    connection.execute(add.execution_options(insertmanyvalues_page_size=_ROWS_AN_INSERT), new)
 
     def version(self, version_id: str) -> DagVersion:
         return version_of(self._one(dag_version.c.version_id, version_id))

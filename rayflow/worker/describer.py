@@ -30,6 +30,7 @@ def _serve_lane(descriptor: int, others: list[int]) -> None:
             os.close(other)
     os.set_inheritable(descriptor, False)
     tree.adopt_orphans()
+    _keep_to_one_core(others.index(descriptor))
     channel = Channel(socket.socket(fileno=descriptor))
     # Any other message is the reply to a child that was killed while it waited.
     while message := channel.receive():
@@ -39,6 +40,14 @@ def _serve_lane(descriptor: int, others: list[int]) -> None:
             if tree.has_children():
                 tree.kill_children()
             channel.send(answer)
+
+
+def _keep_to_one_core(number: int) -> None:
+    """So that each fork begins on the core whose cache has its pages. The fork itself may use all."""
+    if sys.platform == "linux":
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, [cores[number % len(cores)]])
+        os.register_at_fork(after_in_child=functools.partial(os.sched_setaffinity, 0, cores))
 
 
 def _describe(request: Describe, channel: Channel) -> Described:
