@@ -18,7 +18,7 @@ from rayflow.services.term import CheckCommands, Term
 from rayflow.store import Store
 
 _SLOTS = 100 * 32
-"""Those of a hundred nodes. The default pool has fewer, and so sets the size of each commit."""
+"""Those of a hundred nodes."""
 
 
 class _Stub:

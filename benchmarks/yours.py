@@ -1,7 +1,7 @@
 """Time a DAG of your own on servers of your own, taking turns, through Airflow 3's REST API.
 
 rayflow serves that API too. The DAG must be on each server and not paused, and it really runs. The token of
-the server NAME is read from the variable NAME_TOKEN.
+the server NAME is read from the variable TOKEN_NAME.
 """
 
 import argparse
@@ -35,7 +35,7 @@ def time_run(client: httpx.Client, dag_id: str) -> float:
 def _client(name: str, url: str) -> httpx.Client:
     if not url:
         raise BenchmarkError(f"write {name} as NAME=URL, such as rayflow=http://127.0.0.1:8080")
-    if not (token := os.environ.get(variable := f"{name.upper()}_TOKEN")):
+    if not (token := os.environ.get(variable := f"TOKEN_{name.upper()}")):
         raise BenchmarkError(f"set {variable} to an API token for {url}")
     return httpx.Client(base_url=url, headers={"Authorization": f"Bearer {token}"}, timeout=60)
 
