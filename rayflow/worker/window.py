@@ -30,6 +30,7 @@ class Window:
         finally:
             self.waiting -= 1
         has_place = True
+        timer: asyncio.TimerHandle
 
         def leave() -> None:
             nonlocal has_place
