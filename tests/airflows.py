@@ -30,7 +30,8 @@ def install(major: str) -> Path:
         # Airflow 2 runs on nothing newer than 3.12.
         python = sys.executable if major == "3" or sys.version_info < (3, 13) else "3.12"
         subprocess.run([*uv, "venv", "--allow-existing", "--python", python, folder], check=True)
-    packages = [f"apache-airflow=={VERSIONS[major]}", "asyncpg", "psycopg2-binary"]
+    packages = [f"apache-airflow=={VERSIONS[major]}", "asyncpg", "psycopg2-binary", "time-machine"]
+    packages += ["virtualenv"] if major == "2" else []
     subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", folder, *packages], check=True)
     return folder
 

@@ -7,10 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
+import time_machine
+
 import rayflow
 from rayflow.model.errors import RayflowError
 from tests import airflows
-from tests.differential import idioms, ours, peer, recordings
+from tests.differential import idioms, observation, ours, peer, recordings
 
 _FOLDERS = ("example_dags", "providers/standard/example_dags")
 _INDEX = "a package index"
@@ -113,6 +115,7 @@ def _as_in_airflow(major):
             sys.modules.update(hidden)
 
 
+@time_machine.travel(observation.NOW)
 def differences(major, name, recorded, *, slow=False):
     file = files(major)[name]
     if recorded["graphs"] is None:

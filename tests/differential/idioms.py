@@ -5,6 +5,8 @@ import io
 import textwrap
 from pathlib import Path
 
+import time_machine
+
 import rayflow
 from rayflow.model.errors import RayflowError
 from tests.differential import observation, peer, recordings
@@ -51,6 +53,7 @@ def record(major, folder):
     recordings.write(major, recorded, "idioms")
 
 
+@time_machine.travel(observation.NOW)
 def graphs(file, major):
     """By DAG id, or else the error."""
     try:

@@ -54,7 +54,11 @@ def differences(major):
     if _BROKEN in theirs:
         theirs[_BROKEN] = {"the run": "success", "ingest_pages": "success 2"}
     # These look at the clock, and were recorded on no Monday and before 23:00.
-    excused = {"week_day_sensor": began.weekday() == 0, "timeout_after_second_date": began.hour == 23}
+    ended = datetime.now(UTC)
+    excused = {
+        "week_day_sensor": 0 in (began.weekday(), ended.weekday()),
+        "timeout_after_second_date": 23 in (began.hour, ended.hour),
+    }
     for task_id in theirs["example_sensors"]:
         if any(task_id.startswith(name) and now for name, now in excused.items()):
             mine["example_sensors"][task_id] = theirs["example_sensors"][task_id]

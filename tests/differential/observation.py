@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 
 LOGICAL_DATE = dt.datetime(2024, 3, 5, 10, 17, tzinfo=dt.UTC)
 CONF = {"size": 3}
+NOW = dt.datetime(2027, 1, 2, 12, tzinfo=dt.UTC)
+"""Where the clock starts for each file, in Airflow and in rayflow: some branch on the hour or the weekday."""
 
 
 def graph(dag):

@@ -15,6 +15,8 @@ import traceback
 import warnings
 from pathlib import Path
 
+import time_machine
+
 from tests.differential import observation
 
 answers = os.fdopen(os.dup(1), "w")
@@ -205,7 +207,8 @@ def main():
         time.sleep = lambda seconds, sleep=time.sleep: sleep(min(seconds, 0.05))
     for line in sys.stdin:
         try:
-            answer = observe(system, **json.loads(line))
+            with time_machine.travel(observation.NOW):
+                answer = observe(system, **json.loads(line))
         except Exception:
             answer = {"error": traceback.format_exc()}
         print(json.dumps(answer), file=answers, flush=True)

@@ -5,12 +5,15 @@ import io
 import json
 from datetime import UTC, datetime
 
+import time_machine
+
 import rayflow
 from rayflow.model.requests import GetXComs
 from rayflow.sdk import values
 from tests.differential import observation
 
 
+@time_machine.travel(observation.NOW)
 def observe(file, major):
     """The DAG, its outcome, and the order in which its tries ran."""
     [dag] = rayflow.load(file, airflow_version=major).values()

@@ -1,4 +1,5 @@
 import pytest
+import time_machine
 
 from tests.differential import examples, recordings
 
@@ -18,3 +19,10 @@ def test_an_example_has_airflows_graphs_and_states(major, name):
     if name in REFUSED:
         assert "add_partitions" in found.pop()
     assert found == []
+
+
+@pytest.mark.parametrize("stem", ["example_branch_datetime_operator", "example_branch_day_of_week_operator"])
+@time_machine.travel("2031-07-14 20:00+00:00")
+def test_an_example_that_reads_the_clock_agrees_on_a_monday_evening_too(stem):
+    name = f"example_dags/{stem}.py"
+    assert examples.differences("2", name, RECORDED["2"][name]) == []

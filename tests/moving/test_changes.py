@@ -4,8 +4,9 @@ import subprocess
 from datetime import UTC, datetime, timedelta
 
 import pytest
+import time_machine
 
-TODAY = datetime.now(UTC).date()
+NOW = datetime(2025, 3, 5, 12, tzinfo=UTC)
 FILE = """\
 from datetime import datetime, timedelta
 from airflow import DAG
@@ -30,7 +31,8 @@ def dags(tmp_path):
 def changes(cli, dags):
     def after(old="", new="", status=0):
         (dags / "sales.py").write_text(FILE.replace(old, new))
-        return [row["change"] for row in cli.json("check --against HEAD", dags, status=status)["changes"]]
+        with time_machine.travel(NOW):
+            return [row["change"] for row in cli.json("check --against HEAD", dags, status=status)["changes"]]
 
     return after
 
@@ -48,11 +50,10 @@ def test_the_other_airflow_moves_ds(dags, changes):
 
 
 def test_a_renamed_dag_creates_all_its_runs_again(changes):
-    days = (TODAY - datetime(2024, 1, 1).date()).days
     assert changes('"sales"', '"sales_2"') == [
         "is removed, and gets no more runs",
         "is new",
-        f"creates {days:,} runs at once, from 2024-01-01T00:00+00:00 on",
+        "creates 429 runs at once, from 2024-01-01T00:00+00:00 on",
     ]
 
 
@@ -61,7 +62,7 @@ def test_an_earlier_start_creates_nothing(changes):
 
 
 def test_removing_an_end_date_catches_up(dags, changes):
-    end = TODAY - timedelta(days=4)
+    end = NOW.date() - timedelta(days=4)
     (dags / "sales.py").write_text(FILE.replace("catchup", f"end_date=datetime({end:%Y, %-m, %-d}), catchup"))
     commit = "git -c user.name=test -c user.email=test@example.org commit -qam second"
     subprocess.run(commit.split(), cwd=dags, check=True)
