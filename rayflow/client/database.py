@@ -20,7 +20,8 @@ def clean(session: Session, before: When, *, dry_run: bool = False) -> dict[str,
     counts = upkeep.clean_runs(moment, dry_run) + upkeep.clean_history(moment, dry_run)
     counts += upkeep.clean_entries(moment, dry_run)
     settled = min(moment, datetime.now(UTC) - _JUST_STORED)
-    large = session.store.blobs.remove_unused(settled, upkeep.values_in_use(), dry_run)
+    unclaimed = min(settled, upkeep.settled_until() - _JUST_STORED)
+    large = session.store.blobs.remove_unused(unclaimed, upkeep.values_in_use(), dry_run)
     counts += Counter(upkeep.clean_code(settled, dry_run) | {"large_value": large})
     return dict(sorted(counts.items()))
 

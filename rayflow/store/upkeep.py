@@ -62,12 +62,19 @@ class Upkeep:
         act = self._count if dry_run else self._remove_in_pieces
         return Counter({table.name: act(table, condition) for table, condition in conditions.items()})
 
+    def settled_until(self) -> datetime:
+        """A launch that began since may have written or taken a value that its result is yet to name."""
+        now, sent_at = datetime.now(UTC), t.launch.c.sent_at
+        oldest = self._database.fetch(select(sent_at).where(t.LAUNCH_IS_OPEN).order_by(sent_at).limit(1))
+        return min(now, oldest[0].sent_at) if oldest else now
+
     def clean_entries(self, before: datetime, dry_run: bool) -> Counter[str]:
         """State and cached results that have expired, and results that no task has taken since then."""
         now, cached = datetime.now(UTC), t.cached_result.c
+        is_stale = (cached.expires_at < now) | (cached.used_at < before)
         conditions = {
             t.task_state: t.task_state.c.expires_at < now,
-            t.cached_result: (cached.expires_at < now) | (cached.used_at < before),
+            t.cached_result: is_stale & (cached.used_at < self.settled_until()),
         }
         counts = Counter({table.name: self._count(table, old) for table, old in conditions.items()})
         for table, old in () if dry_run else conditions.items():

@@ -1,6 +1,7 @@
 import sys
 import textwrap
 import threading
+import types
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -8,12 +9,19 @@ import numpy as np
 import pandas as pd
 import pytest
 import time_machine
+from msgspec.structs import replace
 
 import rayflow
 from rayflow import DAG, task
 from rayflow.client import database
 from rayflow.client.why import why
-from rayflow.model.blobs import FindBlob
+from rayflow.model.blobs import FindBlob, new_name
+from rayflow.model.entries import CacheScope, PutEntry
+from rayflow.model.keys import TaskKey
+from rayflow.model.leader import Holder
+from rayflow.model.records import LaunchRecord
+from rayflow.model.states import LaunchState
+from rayflow.model.values import Value
 from rayflow.sdk.fingerprints import Fingerprint, UnreadableError
 from rayflow.store import Store
 from tests.sdk.repeats import clear, run_on
@@ -25,10 +33,10 @@ def store():
         yield opened
 
 
-def doubling(cache=True, size=1):
+def doubling(cache=True, size=1, **options):
     with DAG("doubling", params={"n": 1}) as dag:
 
-        @task(cache=cache)
+        @task(cache=cache, **options)
         def double(params=None):
             print("the body ran")
             return np.full(size, 2 * params["n"])
@@ -51,6 +59,7 @@ def test_the_same_inputs_are_a_hit_and_it_says_so(store):
     other = run_on(store, doubling(), conf={"n": 4})
     assert (ran(other), other.result("double")) == (True, [8])
     assert ran(run_on(store, doubling(cache=False)))
+    assert ran(run_on(store, doubling(runtime_env={"env_vars": {"REGION": "north"}})))
 
 
 def test_a_cleared_task_runs_and_a_result_lapses(store):
@@ -76,6 +85,23 @@ def test_db_clean_drops_results_that_no_task_has_taken_since(store):
     assert "cached_result" not in database.clean(session, between)
     assert database.clean(session, datetime.now(UTC))["cached_result"] == 1
     assert ran(run_on(store, doubling()))
+
+
+def test_db_clean_spares_the_large_values_of_results_that_are_yet_to_be_committed(store):
+    session = run_on(store, doubling()).session
+    generation = store.leader.claim(Holder("one", "node", 1), 600)
+    key, now = TaskKey("doubling", "running", "double"), datetime.now(UTC)
+    launch = LaunchRecord(job_id=10**6, key=key, try_number=1, state=LaunchState.GRANTED, sent_at=now)
+    store.journal.commit(generation, [launch])
+    store.blobs.own.put(written := new_name(), b"new")
+    store.blobs.own.put(hit := new_name(), b"cached")
+    lapse = now + timedelta(minutes=1)
+    store.entries.answer(PutEntry(CacheScope("a", "b"), "key", Value("json", b"1", blob=hit), lapse))
+    with time_machine.travel(later := now + timedelta(hours=2)):
+        assert database.clean(session, later).get("cached_result") == 1
+        assert store.blobs.own.stored_before(later) == {written, hit}
+        store.journal.commit(generation, [replace(launch, state=LaunchState.ENDED)])
+        assert database.clean(session, later)["large_value"] == 2
 
 
 def test_an_input_that_is_fetched_lazily_counts_by_its_items(store):
@@ -141,13 +167,15 @@ with DAG("coded"):
         ("by: int = 1", "by: int = 2", True),
         ("def offset(): return 0", "def offset(): return 1", True),
         ("LATER = 0", "LATER = 1", True),
+        ("DEEPER = 0", "DEEPER = 1", True),
     ],
 )
 def test_the_key_follows_the_code_that_the_function_uses(tmp_path, monkeypatch, old, new, changes):
     files = {
         "coded.py": FILE,
         "beside.py": "def offset(): return 0\ndef unused(): return 0\n",
-        "later.py": "LATER = 0\n",
+        "later.py": "import deeper\nLATER = 0\n",
+        "deeper.py": "import later\nDEEPER = 0\n",
     }
     assert old in "".join(files.values())
 
@@ -161,6 +189,41 @@ def test_the_key_follows_the_code_that_the_function_uses(tmp_path, monkeypatch, 
         return Fingerprint(work, (), {}).text
 
     assert (key(tmp_path / "a", str) != key(tmp_path / "b", lambda text: text.replace(old, new))) == changes
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "P = re.compile('a?')\ndef work(): return P",
+        "P = types.MappingProxyType({'a': ?})\ndef work(): return P",
+        "P = {'a': ?}.values()\ndef work(): return P",
+        "P = struct.Struct('?i')\ndef work(): return P",
+        "P = threading.local(); P.rate = ?\ndef work(): return P",
+        "__version__ = ?\ndef work(): return __version__",
+        "def g(): pass\ng.rate = ?\ndef work(): return g.rate",
+        "def g(n): pass\nwork = functools.update_wrapper(functools.partial(g, ?), g)",
+        "g = functools.singledispatch(lambda n: n); g.register(int, lambda n: ?)\ndef work(): return g(1)",
+        "own.rate = ?\ndef work(): return getattr(own, 'rate')",
+        "own.rate = ?\ndef work(g): pass\ninputs = [lambda: own.rate]",
+        "@dataclasses.dataclass\nclass A:\n  n: int\ndef work(a): pass\ninputs = [A(?)]",
+    ],
+)
+def test_the_key_follows_what_pickle_would_miss(source, monkeypatch):
+    def key(number):
+        own, module = types.ModuleType("own"), types.ModuleType("coded")
+        own.__file__, module.__file__, module.own, module.inputs = "own.py", "coded.py", own, ()
+        monkeypatch.setitem(sys.modules, "coded", module)
+        imports = "import dataclasses, functools, re, struct, threading, types\n"
+        exec(imports + source.replace("?", number), vars(module))
+        return Fingerprint(module.work, module.inputs, {}).text
+
+    assert key("1") == key("1") != key("2")
+
+
+@pytest.mark.parametrize("function", [lambda: globals()["x"], lambda table=pd.DataFrame([1, "x"]): table])  # noqa: B008
+def test_code_that_cannot_be_told_from_other_code_has_no_key(function):
+    with pytest.raises(UnreadableError):
+        Fingerprint(function, (), {})
 
 
 def test_inputs_count_by_type_and_content():

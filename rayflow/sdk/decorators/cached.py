@@ -14,6 +14,7 @@ from rayflow.sdk.context import Parameters, running_instance
 from rayflow.sdk.decorators.operators import OPERATORS, _PythonDecoratedOperator
 from rayflow.sdk.fingerprints import Fingerprint, UnreadableError
 from rayflow.sdk.operator import BaseOperator
+from rayflow.sdk.ray_options import read_placement
 
 _DOORS = frozenset(
     """
@@ -50,8 +51,9 @@ class CachedOperator(_PythonDecoratedOperator):
         instance = running_instance()
         if instance is None:  # A user's test has called `execute`.
             return super().execute_callable()
+        environment = read_placement(self.ray_options, self.executor_config, self.queue).resources.runtime_env
         try:
-            key = Fingerprint(self.python_callable, self.op_args, self.op_kwargs).text
+            key = Fingerprint(self.python_callable, self.op_args, self.op_kwargs, environment).text
         except UnreadableError as error:
             self.log.warning("The cache is not used: %s", error)
             return super().execute_callable()
