@@ -4,6 +4,7 @@ This module imports none of the three until it meets one of their values.
 """
 
 import io
+import re
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -84,14 +85,21 @@ def _describe_frame(frame: Any, packer: Packer) -> Described:
         for name, dtype in numbered.dtypes.items()
         if isinstance(dtype, numpy.dtype) and not dtype.hasobject
     }
-    rest = numbered[[name for name in names if name not in arrays]]
+    try:
+        rest = pyarrow.Table.from_pandas(numbered[[name for name in names if name not in arrays]])
+    except (pyarrow.ArrowException, OverflowError) as error:
+        number = re.search(r"for column (\d+) with", str(error.args[-1]))
+        what = f"the column {frame.columns[int(number[1])]!r}" if number else "a column or the index"
+        raise TypeError(
+            f"{what} of a DataFrame cannot be stored ({error.args[0]}); give it one type, as with astype(str)"
+        ) from None
     return "columns", {
         "labels": frame.columns.tolist(),
         "levels": list(frame.columns.names),
         "attrs": frame.attrs,
         "rows": len(frame),
         "arrays": arrays,
-        "rest": pyarrow.Table.from_pandas(rest),
+        "rest": rest,
     }
 
 
@@ -106,7 +114,7 @@ def _columns(content: dict[str, Any]) -> Any:
     import pandas
 
     # The copy is of the other columns only, some of which Arrow would leave read-only. Text is not copied.
-    rest = content["rest"].to_pandas().copy()
+    rest = content["rest"].to_pandas(integer_object_nulls=True).copy()
     arrays = {name: pandas.Series(one, rest.index, copy=False) for name, one in content["arrays"].items()}
     columns = arrays | dict(rest.items())
     frame = pandas.DataFrame(

@@ -77,6 +77,13 @@ def test_pandas_and_arrow_values_come_back_the_same(scratch, rows):
     assert [(type(one), one) for one in back["tables"]] == [(type(one), one) for one in tables]
 
 
+def test_a_column_of_objects_keeps_its_integers_or_is_refused_by_name(scratch):
+    ids = pd.Series([2**60 + 1, None], dtype=object)
+    assert values.decode(stored(ids)).tolist() == ids.tolist()
+    with pytest.raises(TypeError, match="the column 'price' of a DataFrame cannot be stored"):
+        stored(pd.DataFrame({"n": [1, 2], "price": [1, "x"]}))
+
+
 def test_a_reader_that_writes_changes_only_its_own(scratch):
     value = stored([np.zeros(LARGE), frame(LARGE)])
     array, table = values.decode(value)
