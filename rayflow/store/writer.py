@@ -8,11 +8,12 @@ import msgspec
 from sqlalchemy import PoolProxiedConnection
 
 from rayflow.store.database import Database
-from rayflow.store.statements import Insert, Write
+from rayflow.store.statements import Insert, Statement, Values, Write
 
 _FEW_ROWS = 2
 _MOST_ROWS = 200
-"""In one JSON array, which Postgres caps at 256 MiB."""
+_LARGEST_ARRAY = 128 << 20
+"""Postgres caps a JSON array at 256 MiB."""
 _to_json = msgspec.json.Encoder().encode
 
 
@@ -50,13 +51,21 @@ def _send_to_postgres(connection: Any, writes: Sequence[Write]) -> None:
 
 def _spell(cursor: Any, write: Write) -> Iterator[bytes]:
     statement, rows = write.statement, list(map(write.statement.encode, write.rows))
-    if isinstance(statement, Insert) and len(rows) > _FEW_ROWS:
-        # Both the driver and the server take several times as long over as many literals.
-        for first in range(0, len(rows), _MOST_ROWS):
-            yield cursor.mogrify(statement.from_json, [_to_json(rows[first : first + _MOST_ROWS]).decode()])
-    else:
-        spelt = b",".join([cursor.mogrify(statement.row, row) for row in rows])
-        yield statement.head.encode() + spelt + statement.tail.encode()
+    if not isinstance(statement, Insert) or len(rows) <= _FEW_ROWS:
+        yield _as_literals(cursor, statement, rows)
+        return
+    # Both the driver and the server take several times as long over as many literals.
+    for first in range(0, len(rows), _MOST_ROWS):
+        array = _to_json(some := rows[first : first + _MOST_ROWS])
+        if len(array) <= _LARGEST_ARRAY:
+            yield cursor.mogrify(statement.from_json, [array.decode()])
+        else:
+            yield _as_literals(cursor, statement, some)
+
+
+def _as_literals(cursor: Any, statement: Statement, rows: Sequence[Values]) -> bytes:
+    spelt = b",".join([cursor.mogrify(statement.row, row) for row in rows])
+    return statement.head.encode() + spelt + statement.tail.encode()
 
 
 def _send_to_sqlite(connection: Any, writes: Sequence[Write]) -> None:

@@ -23,7 +23,7 @@ from rayflow.model.records import (
 from rayflow.model.requests import GetXComs
 from rayflow.model.states import LaunchState, RunState, TaskState
 from rayflow.model.values import XCom
-from rayflow.store import tables
+from rayflow.store import tables, writer
 from tests.store.records import KEY, NOW, RUN, SHIPMENT, VERSION, task, task_key, transition, xcom
 
 ALL_XCOMS = GetXComs(KEY, None, None)
@@ -50,6 +50,14 @@ TRY = TryRecord(key=task_key(), try_number=1, state=TaskState.FAILED, start_date
 )
 def test_every_field_has_a_column(kind, table):
     assert set(kind.__struct_fields__) - set(table.columns.keys()) <= {"key"}
+
+
+@pytest.mark.parametrize("store", ["postgres"], indirect=True)
+def test_rows_too_large_for_one_json_array_are_stored_all_the_same(store, commit, monkeypatch):
+    monkeypatch.setattr(writer, "_LARGEST_ARRAY", 100)
+    monkeypatch.setattr(writer, "_MOST_ROWS", 3)
+    commit(xcoms := [xcom(map_index=index, data=bytes(index * 10)) for index in range(7)])
+    assert store.runs.xcoms(ALL_XCOMS) == xcoms
 
 
 def test_a_snapshot_holds_unfinished_work_only(store, commit):
