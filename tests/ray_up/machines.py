@@ -52,7 +52,9 @@ class Network:
                 ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", self.shared / key], check=True
             )
         (self.shared / "sshd_config").write_text(_SSHD)
-        for command in ("link set lo up", "link add lan type bridge", "link set lan up"):
+        # With no hardware address of its own, a bridge borrows a port's, and loses it with that machine.
+        bridge = "link add lan address 02:00:00:00:00:01 type bridge"
+        for command in ("link set lo up", bridge, "link set lan up"):
             ip(command)
         ip(f"address add {BRIDGE}/24 dev lan")
 
