@@ -36,18 +36,6 @@ class _Store:
     def clear(self) -> None:
         channel.ask(DropEntries(self._scope()))
 
-    async def aget(self, key: str, default: Any = None) -> Any:
-        return await _in_a_thread(self.get, key, default)
-
-    async def aset(self, key: str, value: Any, **options: Any) -> None:
-        await _in_a_thread(self.set, key, value, **options)
-
-    async def adelete(self, key: str) -> None:
-        await _in_a_thread(self.delete, key)
-
-    async def aclear(self) -> None:
-        await _in_a_thread(self.clear)
-
     def _put(self, key: str, value: Any, **lifetime: Any) -> None:
         if value is None:
             raise ValueError(f"the state {key!r} cannot be set to None; use delete({key!r})")
@@ -78,7 +66,23 @@ class TaskStateStore(_Store):
         )
 
 
-class AssetStateStore(_Store):
+class _AssetStore(_Store):
+    """As in Airflow, only an asset's store has methods for async code."""
+
+    async def aget(self, key: str, default: Any = None) -> Any:
+        return await _in_a_thread(self.get, key, default)
+
+    async def aset(self, key: str, value: Any) -> None:
+        await _in_a_thread(self.set, key, value)
+
+    async def adelete(self, key: str) -> None:
+        await _in_a_thread(self.delete, key)
+
+    async def aclear(self) -> None:
+        await _in_a_thread(self.clear)
+
+
+class AssetStateStore(_AssetStore):
     """That of one asset, which all runs of all DAGs share."""
 
     def __init__(self, asset: model.AssetRef) -> None:
@@ -91,7 +95,7 @@ class AssetStateStore(_Store):
         return self._asset
 
 
-class AssetStateStores(_Store):
+class AssetStateStores(_AssetStore):
     """Index it by one of the running task's inlets or outlets. If there is only one, that can be left out."""
 
     def __init__(self, assets: Sequence[model.AssetRef] | None = None) -> None:
@@ -145,7 +149,7 @@ def _checked(key: object) -> str:
     return str.__str__(key)
 
 
-async def _in_a_thread(call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+async def _in_a_thread(call: Callable[..., Any], *args: Any) -> Any:
     import asyncio
 
-    return await asyncio.to_thread(call, *args, **kwargs)
+    return await asyncio.to_thread(call, *args)

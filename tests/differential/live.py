@@ -34,8 +34,6 @@ _DATE = "2026-01-02T10:17:00+00:00"
 """After the start_date of each."""
 _OVERSTAYS = "timeout_after_second_date_in_the_future_async"
 """A deferred sensor with a timeout of a second. Airflow ignores that, and it succeeds after an hour."""
-_BROKEN = "example_task_state_store_async"
-"""It calls `aget`, which Airflow 3.3's task store lacks. rayflow's has it, so it ends as it says it will."""
 _PASSWORD = secrets.token_hex(12)
 
 
@@ -51,8 +49,6 @@ def differences(major):
         "skipped 1",
     ):
         del theirs["example_sensors"][_OVERSTAYS], mine["example_sensors"][_OVERSTAYS]
-    if _BROKEN in theirs:
-        theirs[_BROKEN] = {"the run": "success", "ingest_pages": "success 2"}
     # These look at the clock, and were recorded on no Monday and before 23:00.
     ended = datetime.now(UTC)
     excused = {

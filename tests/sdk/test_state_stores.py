@@ -51,12 +51,12 @@ def test_state_is_deleted_cleared_and_expires(store):
     with DAG("forgetting") as dag:
 
         @task
-        async def forget(task_state_store=None):
+        def forget(task_state_store=None):
             for key in "abc":
-                await task_state_store.aset(key, [key])
-            await task_state_store.adelete("a")
-            seen = [await task_state_store.aget(key) for key in "ab"]
-            await task_state_store.aclear()
+                task_state_store.set(key, [key])
+            task_state_store.delete("a")
+            seen = [task_state_store.get(key) for key in "ab"]
+            task_state_store.clear()
             task_state_store.set("brief", 1, retention=timedelta(0))
             with pytest.raises(ValueError, match="cannot be set to None"):
                 task_state_store.set("a", None)
@@ -66,6 +66,23 @@ def test_state_is_deleted_cleared_and_expires(store):
     run = run_on(store, dag)
     assert run.result("forget") == [None, ["b"], "none", None]
     assert database.clean(run.session, datetime(2000, 1, 1, tzinfo=UTC)) == {"task_state": 1}
+
+
+def test_only_an_assets_store_has_methods_for_async_code():
+    with DAG("awaiting") as dag:
+
+        @task(outlets=[ORDERS])
+        async def forget(asset_state_store=None, task_state_store=None):
+            assert not hasattr(task_state_store, "aget")
+            for key in "abc":
+                await asset_state_store.aset(key, [key])
+            await asset_state_store[ORDERS].adelete("a")
+            seen = [await asset_state_store.aget(key) for key in "ab"]
+            await asset_state_store.aclear()
+            return [*seen, await asset_state_store.aget("c", "none")]
+
+        forget()
+    assert dag.test().result("forget") == [None, ["b"], "none"]
 
 
 def test_an_assets_state_is_shared_by_runs_and_dags_and_a_trial_leaves_it_alone(store):
