@@ -6,6 +6,7 @@ python -m tests.differential reorder          # run those that disagree again, i
 python -m tests.differential race             # run those that still disagree with other timings
 python -m tests.differential record-examples  # the Airflows' own example DAGs; record-idioms is alike
 python -m tests.differential examples         # against the recordings, with the slow ones
+python -m tests.differential download         # the wheels that those install; then they need no network
 python -m tests.differential live             # those that need a whole system; record-live is for Airflow
 python -m tests.differential file DAG.py      # one file of your own, with one DAG, on both
 """
@@ -18,7 +19,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from tests.differential import comparison, examples, idioms, live, ours, peer, recordings
+from tests.differential import comparison, examples, idioms, live, ours, packages, peer, recordings
 
 _MOST_PROCESSES = 8
 _TIMINGS_A_PROCESS = 5
@@ -124,7 +125,7 @@ def compare_live(major):
 
 def main():
     actions = {"compare": compare, "record": record, "reorder": reorder, "race": race}
-    others = ["file", "examples", "live", "record-examples", "record-idioms", "record-live"]
+    others = ["file", "examples", "download", "live", "record-examples", "record-idioms", "record-live"]
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -133,6 +134,10 @@ def main():
     parser.add_argument("--airflow", choices=["2", "3"])
     parser.add_argument("--seeds", type=int, default=recordings.SEEDS)
     arguments = parser.parse_intermixed_args()
+    if arguments.action in ("download", "examples", "record-examples"):
+        packages.download()
+    if arguments.action == "download":
+        return 0
     passed = True
     for major in arguments.airflow or "23":
         if arguments.action == "file":

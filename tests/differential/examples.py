@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from unittest import mock
 
@@ -12,17 +12,11 @@ import time_machine
 import rayflow
 from rayflow.model.errors import RayflowError
 from tests import airflows
-from tests.differential import idioms, observation, ours, peer, recordings
+from tests.differential import idioms, observation, ours, packages, peer, recordings
 
 _FOLDERS = ("example_dags", "providers/standard/example_dags")
-_INDEX = "a package index"
 
 NEED_A_SERVICE = {
-    "example_branch_operator": _INDEX,
-    "example_branch_operator_decorator": _INDEX,
-    "example_python_decorator": _INDEX,
-    "example_python_operator": _INDEX,
-    "tutorial_taskflow_api_virtualenv": _INDEX,
     "example_dag_decorator": "a web service that tells the caller's address",
     "example_retry_policy": "a web API",
     "tutorial_objectstorage": "a weather API and an S3 bucket",
@@ -46,8 +40,17 @@ LIVE = (
 )
 """`live.py` runs these, on a whole system."""
 
-SLOW = ("example_sla_dag",)
-"""They wait in Python. `python -m tests.differential examples` runs them too."""
+INSTALL_PACKAGES = (
+    "example_branch_operator",
+    "example_branch_operator_decorator",
+    "example_python_decorator",
+    "example_python_operator",
+    "tutorial_taskflow_api_virtualenv",
+)
+"""They make virtual environments, from the folder that `packages.py` fills."""
+
+SLOW = ("example_sla_dag", *INSTALL_PACKAGES)
+"""The first waits in Python. Only `python -m tests.differential examples` runs these."""
 
 # Its asset has the address of another example's, and Airflow turns the second of such a pair off.
 _APART = "example_outlet_event_extra"
@@ -74,7 +77,8 @@ def record(major):
     for apart in (False, True):
         with (
             _without_sleep() as path,
-            peer.airflow(major, AIRFLOW__CORE__LOAD_EXAMPLES="True", PATH=path) as observe,
+            packages.variables() as variables,
+            peer.airflow(major, AIRFLOW__CORE__LOAD_EXAMPLES="True", PATH=path, **variables) as observe,
         ):
             for name, file in files(major).items():
                 if (file.stem == _APART) == apart and name not in recorded:
@@ -120,7 +124,7 @@ def differences(major, name, recorded, *, slow=False):
     file = files(major)[name]
     if recorded["graphs"] is None:
         return []
-    with _as_in_airflow(major):
+    with _as_in_airflow(major), packages.here() if slow and file.stem in INSTALL_PACKAGES else nullcontext():
         if (mine := idioms.graphs(file, major)) != recorded["graphs"]:
             return [f"graphs: Airflow {recorded['graphs']}, rayflow {mine}"]
         if file.stem in SLOW and not slow:
