@@ -1,3 +1,4 @@
+from rayflow.client.moving.installation import Installation
 from tests.moving.installations import PASSWORD
 
 
@@ -21,6 +22,12 @@ def test_the_same_files_show_no_difference_and_nothing_is_written(airflow, cli, 
         assert done.out == "" and "no difference" in done.err and " 0 templates" not in done.err
     assert airflow.ledger.read_text() == ledger
     assert list(home.iterdir()) == []
+
+
+def test_only_the_events_that_a_dag_took_are_read_for_it(airflow):
+    with Installation(airflow.home, None, None) as found:
+        counts = [sum(map(len, found.inventory.events(taken_by))) for taken_by in ("follower", "margins")]
+    assert counts == [2, 0]
 
 
 def test_planted_differences_in_tasks_and_templates_are_found(airflow, cli):

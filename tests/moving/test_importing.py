@@ -7,7 +7,9 @@ from decimal import Decimal
 import pytest
 
 import rayflow
+from rayflow.client import database
 from rayflow.client.moving.history import HistoryCopy
+from rayflow.client.moving.installation import Installation
 from rayflow.client.session import current_session
 from rayflow.model.keys import RunKey
 from rayflow.model.requests import GetAssetEvents, GetXComs
@@ -86,6 +88,10 @@ def test_rayflow_carries_on_where_airflow_stopped(airflow, bring, cli, postgres,
     expected = [f"{name} {date[:10]}" for name in ("chosen", "sales", "strict") for date in dates]
     assert sorted(airflow.ledger.read_text().splitlines()) == expected
     assert states(cli, "resting") == []
+
+    # Airflow still has this run as unfinished when rayflow no longer remembers having finished it.
+    database.clean(current_session()[0], datetime.now(UTC))
+    assert "it has not ended" in left_out(bring("--dag strict"), "runs")[f"strict {SECOND}"]
 
 
 def test_it_brings_secrets_pools_settings_and_values(airflow, bring, cli, home):
@@ -194,6 +200,18 @@ def test_a_dag_with_a_running_task_stays_paused(airflow, bring):
     airflow.sql("UPDATE task_instance SET state = 'running' WHERE state IS NULL")
     strict = by_dag(bring("--dag strict --unpause"))["strict"]
     assert strict["is_paused"] and "Airflow is running tasks of it" in strict["note"]
+
+
+@pytest.mark.parametrize("major", ["2"])
+def test_a_try_that_only_waited_neither_costs_nor_adds_a_retry(airflow):
+    def most(state):
+        airflow.sql("UPDATE task_instance SET state = :state, max_tries = 2", state=state)
+        with Installation(airflow.home, None, None) as found:
+            return {row[5] for row in found.history.tasks(found.history.unfinished("strict"))}
+
+    assert [most(state) for state in ("scheduled", "deferred", "up_for_retry")] == [{3}, {3}, {2}]
+    airflow.sql("DROP TABLE task_instance_history")  # As before 2.10, which does not count such a try.
+    assert most("deferred") == {2}
 
 
 @pytest.mark.parametrize("major", ["2"])

@@ -39,6 +39,7 @@ def tagged(name, data):
     [
         (0.1 + 0.2, 0.1 + 0.2),
         (None, None),
+        (json.dumps("\udc80"), "\udc80"),
         ("[Infinity]", [math.inf]),
         ('{"__rayflow__": "date"}', {"__rayflow__": "date"}),
         (json.dumps(tagged("numpy.int64", 3)), 3),
@@ -53,3 +54,9 @@ def tagged(name, data):
 )
 def test_a_stored_xcom_keeps_its_value(stored, expected):
     assert repr(values.decode(to_value(stored, "a.py"))) == repr(expected)
+
+
+@pytest.mark.parametrize("stored", [b"s3://bucket/key", "[1,", json.dumps(tagged(1, 2))])
+def test_an_xcom_in_a_form_of_its_backend_is_refused(stored):
+    with pytest.raises(ValueError, match="known form"):
+        to_value(stored, "a.py")

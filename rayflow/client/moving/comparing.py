@@ -139,10 +139,10 @@ class _Comparison:
         """Store the runs that have rendered templates, and what those may look at. Give the former."""
         history = self._airflow.history
         rendered = history.runs_with_templates(self._dag_id)
-        wanted = [row for row in rows if row.run_id in rendered]
+        wanted = {row.run_id: row for row in rows if row.run_id in rendered}
         if not wanted:
             return []
-        until = _date(wanted[0]) - timedelta(microseconds=1)
+        until = min(map(_date, wanted.values())) - timedelta(microseconds=1)
         around = (*self._newest(1, until=until), *self._newest(1, until=until, state="success"))
         stored = {row.run_id: row for row in (*around, *(row for row in rows if _date(row) > until))}
         translator = Translator(self._dag, self._airflow.version, Report(self._airflow.version))
@@ -150,11 +150,10 @@ class _Comparison:
         for batch in history.batches(list(stored.values())):
             whole = translator.whole(batch, history.details(batch, history.tasks(batch)))
             scratch.imports.add(whole, ())
-            runs += [
-                replace(one, xcoms=[]) for one in whole if one.run.key.run_id in {r.run_id for r in wanted}
-            ]
-        if self._dag.spec.schedule.assets or any(task.inlets for task in self._dag.spec.tasks):
-            for page in self._airflow.inventory.events():
+            runs += [replace(one, xcoms=[]) for one in whole if one.run.key.run_id in wanted]
+        has_inlets = any(task.inlets for task in self._dag.spec.tasks)
+        if self._dag.spec.schedule.assets or has_inlets:
+            for page in self._airflow.inventory.events(taken_by=None if has_inlets else self._dag_id):
                 scratch.imports.add_events([as_ours(event) for event in page])
         return runs
 

@@ -17,6 +17,8 @@ class Situation(NamedTuple):
     """The file reads here as the other Airflow, which gives its runs other dates."""
     paused_here: bool | None
     """`None` unless it has moved already: it is unpaused here, or has had a scheduled run here."""
+    has_run_here: bool
+    """It has had a scheduled run here."""
     unpause: bool
     """The user asks for it to be scheduled here, though it is paused in Airflow."""
 
@@ -33,7 +35,10 @@ def decide(now: Situation) -> Handover:
     active_there = now.scheduler_there and not now.paused_there
     if now.paused_here is False:
         warning = "it is unpaused in both Airflow and rayflow, so both run it; pause it in one"
-        return Handover(False, "", not (active_there or now.in_flight), warning if active_there else "")
+        # What Airflow left unfinished stays so there, long after it has ended here and been cleaned away.
+        is_due = now.unpause or not now.has_run_here
+        carries_on = is_due and not (active_there or now.in_flight)
+        return Handover(False, "", carries_on, warning if active_there else "")
     if now.paused_here and not now.unpause:
         return Handover(True)
     if active_there:

@@ -18,6 +18,7 @@ from rayflow.store import Store
 from rayflow.store.airflow import History
 
 _WRITERS = 2
+_UNFINISHED = "it has not ended, so it comes only as its DAG is handed over, or with --unpause"
 
 
 class HistoryCopy:
@@ -78,7 +79,7 @@ class HistoryCopy:
                 wanted.append(row)
                 self.unfinished += () if has_ended(row) else (row.run_id,)
             else:
-                self._report.leave_out("runs", "it has not ended, and its DAG is not handed over", name)
+                self._report.leave_out("runs", _UNFINISHED, name)
         return wanted, named
 
     def _changed(

@@ -174,7 +174,12 @@ class _Import:
         queued = [as_ours(event) for event in airflow.inventory.queued_events(dag_id)]
         queued = self._store.imports.undelivered(dag_id, queued)
         if queued and not handover.carries_on:
-            report.leave_out("queued asset events", "their DAG is not handed over", dag_id, len(queued))
+            report.leave_out(
+                "queued asset events",
+                "they come only as their DAG is handed over, or with --unpause",
+                dag_id,
+                len(queued),
+            )
         elif queued and not self._wishes.dry_run:
             self._store.imports.add_events(queued)
         self._post(
@@ -206,6 +211,7 @@ class _Import:
                 unfinished=unfinished,
                 other_version=differs and dag.spec.schedule.timetable is not None,
                 paused_here=paused_here,
+                has_run_here=self._store.imports.has_scheduled(dag.spec.dag_id),
                 unpause=self._wishes.unpause,
             )
         )

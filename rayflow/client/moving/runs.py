@@ -27,7 +27,6 @@ from rayflow.store.airflow.history import Details
 _RUN_TYPES = {str(kind): kind for kind in RunType} | {"dataset_triggered": RunType.ASSET_TRIGGERED}
 _TASK_STATES = {str(state): state for state in FINISHED_TASK_STATES}
 _RAN = (TaskState.SUCCESS, TaskState.FAILED, TaskState.SKIPPED)
-_UNDER_WAY = ("deferred", "up_for_reschedule", "awaiting_input")
 _Place = tuple[str, str, int]
 
 
@@ -120,8 +119,7 @@ class Translator:
                 key=key,
                 state=state,
                 try_number=number,
-                # A try that only waited is made again, and that costs no retry.
-                max_tries=max(most or 0, 0) + (given in _UNDER_WAY),
+                max_tries=most,
                 start_date=start if state else None,
                 end_date=end if state else None,
                 output_length=length,

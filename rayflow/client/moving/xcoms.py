@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
+import msgspec
 import pendulum
 
 from rayflow.client.moving.pickles import is_pickle, plain_data
@@ -18,9 +19,11 @@ from rayflow.loader.files import module_name
 from rayflow.model.values import Value
 from rayflow.sdk import values
 
-_NOT_PLAIN = re.compile(rb"__classname__|__rayflow__|NaN|Infinity|[^\x00-\x7f]")
+_NOT_PLAIN = re.compile(rb"__classname__|__rayflow__|NaN|Infinity|\\u[dD]|[^\x00-\x7f]")
 _DAG_MODULE = re.compile(r"unusual_prefix_[0-9a-f]+_")
 _TAG = "__rayflow__"
+_NOT_JSON = (json.JSONDecodeError, msgspec.DecodeError, UnicodeError)
+_check_json = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 def _moment(kind: type[datetime], data: Any) -> datetime:
@@ -55,11 +58,11 @@ def to_value(stored: object, dag_file: str) -> Value:
         return values.encode(data)
     if is_pickle(data):
         return values.encode(plain_data(data))
-    if not _NOT_PLAIN.search(data):
-        return Value(values.CODEC, data or b"null")
     try:
+        if not _NOT_PLAIN.search(data):
+            return Value(values.CODEC, bytes(_check_json(data or b"null")))
         tagged = _convert(json.loads(data), dag_file)
-    except (LookupError, TypeError, ArithmeticError, RecursionError, json.JSONDecodeError, UnicodeError):
+    except (LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, *_NOT_JSON):
         raise ValueError("it is not stored in a known form") from None
     return Value(values.CODEC, json.dumps(tagged, separators=(",", ":")).encode())
 

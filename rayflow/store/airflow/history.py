@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, func, select
+from sqlalchemy import ColumnElement, Select, case, func, select
 
 from rayflow.model.dialects import AirflowVersion
 from rayflow.model.imports import imported_event_id
@@ -21,6 +21,8 @@ _RUN = (
 _TASK = "run_id task_id map_index"
 _UNFINISHED = ("queued", "running")
 _IN_FLIGHT = ("queued", "running", "restarting")
+_COUNTED_EARLY = ("scheduled", "deferred", "up_for_reschedule", "awaiting_input")
+"""From Airflow 2.10 on, `try_number` counts the try of a task in one of these states. Before, it does not."""
 
 
 class Details(NamedTuple):
@@ -111,8 +113,14 @@ class History:
                 yield batch
 
     def tasks(self, runs: Sequence[Any]) -> Sequence[Any]:
-        more = "state try_number max_tries start_date end_date rendered_map_index"
-        return self._rows("task_instance", more, runs)
+        """A try that only waited is made again, so `max_tries` has room for it."""
+        names = f"{_TASK} state try_number max_tries start_date end_date rendered_map_index"
+        task = self._view("task_instance", f"dag_id {names}").c
+        most: ColumnElement[int] = case((task.max_tries > 0, task.max_tries), else_=0)
+        if self._database.has("task_instance_history"):  # That came with 2.10.
+            most += case((task.state.in_(_COUNTED_EARLY), 1), else_=0)
+        chosen = (most if name == "max_tries" else task[name] for name in names.split())
+        return self._fetch(select(*chosen).where(*_within(task, runs)))
 
     def details(self, runs: Sequence[Any], tasks: Sequence[Any]) -> Details:
         return Details(

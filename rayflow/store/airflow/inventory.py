@@ -97,10 +97,12 @@ class Inventory:
             )[0][0]
         return {what: count for what, count in counts.items() if count}
 
-    def events(self) -> Iterator[list[AssetEvent]]:
-        """A page at a time."""
+    def events(self, taken_by: str | None = None) -> Iterator[list[AssetEvent]]:
+        """All, or those that started runs of a DAG. A page at a time."""
         query, last = self._events(), -1
         number = query.selected_columns.id
+        if taken_by is not None:
+            query = query.where(number.in_(self._taken(taken_by)))
         while rows := self._fetch(query.where(number > last).order_by(number).limit(_EVENTS_A_PAGE)):
             last = rows[-1].id
             yield self._as_events(rows)
@@ -108,16 +110,19 @@ class Inventory:
     def queued_events(self, dag_id: str) -> list[AssetEvent]:
         """Airflow queues an asset, and a run then takes its events since the last run that took any."""
         queue = self._view("asset_dag_run_queue", "asset_id target_dag_id").c
-        taken = self._view("dagrun_asset_event", "dag_run_id event_id").c
-        run = self._view("dag_run", "id dag_id").c
         query = self._events()
         event = query.selected_columns
         assets = [row[0] for row in self._fetch(select(queue.asset_id).where(queue.target_dag_id == dag_id))]
         if not assets:
             return []
-        last = select(func.max(taken.event_id)).where(taken.dag_run_id == run.id, run.dag_id == dag_id)
+        last = select(func.max(self._taken(dag_id).subquery().c.event_id))
         later: ColumnElement[bool] = event.id > (self._fetch(last)[0][0] or -1)
         return self._as_events(self._fetch(query.where(event.asset_id.in_(assets), later).order_by(event.id)))
+
+    def _taken(self, dag_id: str) -> Select[Any]:
+        taken = self._view("dagrun_asset_event", "dag_run_id event_id").c
+        run = self._view("dag_run", "id dag_id").c
+        return select(taken.event_id).where(taken.dag_run_id == run.id, run.dag_id == dag_id)
 
     def _events(self) -> Select[Any]:
         source = "source_dag_id source_run_id source_task_id source_map_index"
