@@ -65,7 +65,7 @@ class RayUplink:
             return Reply(_encode(await asyncio.to_thread(self._blobs.answer, request)))
         except RayflowError as error:
             return Reply(refusal=str(error))
-        except OSError as error:
+        except (OSError, RayError) as error:  # It must not end the carrier's other jobs.
             return Reply(refusal=f"a large value could not be stored or fetched on this node: {error}")
 
     async def log(self, chunks: list[LogChunk]) -> None:
