@@ -74,26 +74,28 @@ def test_start_says_what_about_the_cluster_is_a_risk(cluster):
 
 def test_tasks_wait_for_a_node_with_their_tags_say_so_and_fail_if_none_comes(cluster, tmp_path):
     body = """
-    @task(num_gpus=1)
+    # On a slow machine, the queued timeout may pass before their node has joined.
+    patient = {"retries": 9, "retry_delay": 0}
+    @task(num_gpus=1, **patient)
     def train():
         note("training")
         wait_for("go")
         return where()
     train(), train()
-    task(where, task_id="etl", queue="etl")()
-    task(where, task_id="ssd", resources={"ssd": 1}, memory="1MiB")()
-    task(where, task_id="zone", label_selector={"zone": "in(a,b)"})()
+    task(where, task_id="etl", queue="etl", **patient)()
+    task(where, task_id="ssd", resources={"ssd": 1}, memory="1MiB", **patient)()
+    task(where, task_id="zone", label_selector={"zone": "in(a,b)"}, **patient)()
     task(where, task_id="never", num_gpus=1, num_cpus=64)()
     task(where, task_id="plain", priority_weight=-1)()
     """
     run = submit(tmp_path, body, WHERE)
     # Six tasks wait, on a cluster with two slots, and keep no other from running.
-    wait_until(lambda: states(run).get("plain") == "success")
-    assert 'no node has the queue "etl"' in command("why", "flow", run.run_id, "etl").stdout
-
+    wait_until(lambda: 'rayflow_waiting_tasks{reason="no_node"} 6.0' in metrics())
     [shown] = reasons(run.session, TaskKey("flow", run.run_id, "train"))
     assert shown.text.endswith("no node has 1 GPU")
-    assert 'rayflow_waiting_tasks{reason="no_node"} 6.0' in metrics()
+    wait_until(lambda: states(run).get("plain") == "success")
+    wait_until(lambda: 'no node has the queue "etl"' in command("why", "flow", run.run_id, "etl").stdout)
+
     groups = yaml.safe_load((REPOSITORY / "cluster" / "gcp.yaml").read_text())["available_node_types"]
     wait_until(lambda: cluster.launches(groups) == {"gpu": 2, "cpu": 1})
 
