@@ -68,7 +68,7 @@ def _row(dag: "DagRecord", problems: list[str]) -> Row:
         "fileloc": dag.file,
         "is_paused": dag.paused,
         "schedule": describe(dag.schedule),
-        "next_run": dag.next_run.run_after if dag.next_run and not dag.paused else None,
+        "next_run": dag.due_at,
         "problem": "; ".join(problems),
     }
 

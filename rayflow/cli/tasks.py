@@ -62,16 +62,19 @@ def logs(
     map_index: Annotated[int | None, typer.Option(help="Every instance by default.")] = None,
 ) -> None:
     """Print a task's log."""
-    from rayflow.model.imports import IMPORT_CAUSES
+    from rayflow.model.imports import IMPORTED
 
     found = named_run(dag_id, run)
     tries = found.tries(task_id, try_number, map_index)
+    size = 0
     for key, number in tries:
-        sys.stdout.buffer.writelines(session().store.logs.read(key, number))
+        size += sum(map(sys.stdout.buffer.write, session().store.logs.read(key, number)))
     if not any(number for _, number in tries):
         note("The task has not run; rayflow why says what held it.")
-    elif found.record.cause in IMPORT_CAUSES:
-        note("The run was imported from Airflow, which has its logs.")
+    elif not size:
+        ended = session().store.runs.tries(found.key)
+        is_imported = any(one.cause == IMPORTED and (one.key, one.try_number) in tries for one in ended)
+        note("This try was imported from Airflow, which has its log." if is_imported else "The log is empty.")
 
 
 @app.command("failed-deps")

@@ -48,3 +48,8 @@ class DagRecord(Struct, frozen=True, kw_only=True):
     """All that it declares."""
     pools: dict[str, int] = {}
     """The most slots that one of its tasks takes, by pool."""
+
+    @property
+    def due_at(self) -> datetime | None:
+        """When its next scheduled run starts, unless a pause or a hold keeps that from coming."""
+        return None if self.paused or self.hold or self.next_run is None else self.next_run.run_after

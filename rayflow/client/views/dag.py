@@ -64,7 +64,7 @@ def facts(session: Session, catalogue: Catalogue, dag_id: str) -> Plain:
         "in_folder": bool(dag and dag.present),
         "file": dag and dag.file,
         "paused": bool(dag and dag.paused),
-        "next_run": dag and dag.next_run and dag.next_run.run_after,
+        "next_run": dag and dag.due_at,
         "latest_run": next((run["run_id"] for run in session.store.views.runs.page(dag_id, 1)), None),
         "problems": problems(session, [dag]).get(dag_id, []) if dag else [],
     }

@@ -97,7 +97,7 @@ def _row(card: Card | None) -> Plain:
         "schedule": describe(dag.schedule),
         "in_folder": True,
         "paused": dag.paused,
-        "next_run": dag.next_run and dag.next_run.run_after,
+        "next_run": dag.due_at,
         "cause": dag.cause,
     }
 
@@ -118,9 +118,9 @@ def _some(everything: Sized, first: list[Plain]) -> Plain:
 def _late_schedules(cards: list[Card]) -> list[Plain]:
     due = datetime.now(UTC) - _LATE_AFTER
     return [
-        {"dag_id": dag.dag_id, "run_id": None, "due": dag.next_run.run_after}
+        {"dag_id": dag.dag_id, "run_id": None, "due": dag.due_at}
         for dag in (card.dag for card in cards)
-        if dag.present and not dag.paused and not dag.hold and dag.next_run and dag.next_run.run_after < due
+        if dag.present and dag.due_at and dag.due_at < due
     ]
 
 

@@ -11,6 +11,7 @@ from rayflow.client.views.dag import tallies
 from rayflow.client.why import Reason, why
 from rayflow.engine.causes import culprit
 from rayflow.model.errors import NotFoundError
+from rayflow.model.imports import IMPORTED
 from rayflow.model.keys import UNMAPPED, RunKey, TaskKey
 from rayflow.model.states import FINISHED_TASK_STATES, TaskState
 from rayflow.sdk.masking import redact
@@ -48,10 +49,12 @@ def task(session: Session, catalogue: Catalogue, key: TaskKey) -> Plain:
     if instance is None and (key.map_index != UNMAPPED or not (spec or counts)):
         raise NotFoundError(f'the run "{key.run_id}" of "{key.dag_id}" has no such task "{key.task_id}"')
     shown = "operator", "owner", "trigger_rule", "pool", "retries", "priority_weight", "execution_timeout"
+    tries = views.tries(key)
     return {
         "instance": instance,
         "counts": counts,
-        "tries": views.tries(key),
+        "tries": tries,
+        "imported_tries": [one.try_number for one in tries if one.cause == IMPORTED],
         "node": views.node(key),
         "doc": spec and spec.doc_md,
         "settings": {name: getattr(spec, name) for name in shown} if spec else {},

@@ -1,4 +1,14 @@
+import re
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
 from playwright.sync_api import expect
+
+from rayflow.model.imports import IMPORTED, PastRun
+from rayflow.model.keys import RunKey, TaskKey
+from rayflow.model.records import TaskRecord, TryRecord
+from rayflow.model.states import RunState, TaskState
+from rayflow.store import Store
 
 HOSTILE = "<img src=x id=injected onerror=alert(1)>"
 
@@ -31,6 +41,31 @@ def test_a_failure_is_found_read_and_cleared_and_passes_with_no_reload(site, pag
     expect(log).to_contain_text("ConnectionError")
     assert page.evaluate("window.notReloaded")
     (site.signals / "warehouse").unlink()
+
+
+def test_a_log_that_will_never_come_says_why(site, page):
+    run = site.run("daily_orders", "manual_logs", "failed")
+    log = page.get_by_role("region", name="Log")
+    page.goto(f"{run}/tasks/notify")
+    expect(log).to_contain_text("It ended without running")
+
+    key, date = TaskKey("daily_orders", "old", "notify"), datetime(2020, 3, 1, tzinfo=UTC)
+    ended = {"state": TaskState.SUCCESS, "start_date": date, "end_date": date}
+    with Store.open(f"sqlite:///{site.signals}/home/rayflow.db", site.signals / "home") as store:
+        own = store.runs.get(RunKey("daily_orders", "manual_logs"))
+        past = PastRun(
+            replace(own, key=key.run, run_after=date, state=RunState.SUCCESS),
+            [TaskRecord(key=key, try_number=2, **ended)],
+            [
+                TryRecord(key=key, try_number=1, cause=IMPORTED, **ended),
+                TryRecord(key=key, try_number=2, **ended),
+            ],
+        )
+        store.imports.add([past], ())
+    page.goto("/dags/daily_orders/runs/old/tasks/notify")
+    expect(log).to_contain_text("This try wrote no log")
+    page.get_by_role("link", name="Try 1").click()
+    expect(log).to_contain_text("imported from Airflow")
 
 
 def test_a_run_is_triggered_from_its_params_and_its_log_is_live_and_searchable(site, page):
@@ -76,6 +111,7 @@ def test_an_approval_is_given_and_another_run_is_cancelled(site, page):
 def test_a_dag_is_backfilled_and_unpaused(page):
     page.goto("/dags/weekly_cleanup")
     press(page, "Backfill")
+    expect(page.get_by_label("From")).to_have_value(re.compile("T00:00$"))
     page.get_by_label("From").fill("2025-02-01T00:00")
     page.get_by_label("To", exact=True).fill("2025-02-20T00:00")
     expect(page.get_by_role("dialog")).to_contain_text("3 runs")

@@ -5,7 +5,7 @@ import { checkbox, counted, field, h, select, table } from "../dom.js";
 import { apiDag, at, dagPath, runPath } from "../paths.js";
 import { go, refresh } from "../router.js";
 import { get, send, typedJson } from "../server.js";
-import { fromField, when, zone } from "../time.js";
+import { clock, fromField, when, zone } from "../time.js";
 import { paramsForm } from "./params.js";
 
 const setPaused = (dag, is_paused) => send("PATCH", apiDag(dag), { is_paused });
@@ -62,7 +62,11 @@ export async function trigger(dagId) {
 }
 
 export function backfill(dag) {
-  const [from, to] = [0, 1].map(() => h("input", { type: "datetime-local", required: true }));
+  // In an empty field, a browser's date picker would put in the present time of day.
+  const yesterday = clock(Date.now() - 86400e3).slice(0, 10);
+  const [from, to] = ["00:00", "23:59"].map((time) =>
+    h("input", { type: "datetime-local", required: true, value: `${yesterday}T${time}` }),
+  );
   const again = select(
     [
       ["none", "Leave them"],

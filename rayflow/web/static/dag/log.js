@@ -25,6 +25,12 @@ function lines(text) {
   return pieces.map(([kind, part]) => (kind ? h(`span.${kind}`, null, part) : part));
 }
 
+function whyEmpty({ instance, tries, imported_tries }, attempt) {
+  if (imported_tries.includes(attempt)) return "This try was imported from Airflow, which has its log.";
+  if (tries.some((each) => each.try_number === attempt)) return "This try wrote no log.";
+  return instance?.end_date ? "It ended without running, so it has no log." : "There is no log yet.";
+}
+
 export function logPane(address, index, task) {
   let attempt,
     windows = [],
@@ -36,7 +42,7 @@ export function logPane(address, index, task) {
     results = h("div.results", { hidden: true });
   const earlier = button("Show earlier lines", () => inTurn(prepend), "quiet");
   const later = button("Show later lines", () => inTurn(append), "quiet");
-  const nothing = empty("There is no log yet.");
+  const nothing = empty("");
   const view = h(
     "div.log",
     { tabIndex: 0, role: "region", "aria-label": "Log" },
@@ -62,6 +68,7 @@ export function logPane(address, index, task) {
     earlier.hidden = !windows[0]?.start;
     later.hidden = !(size - windows.at(-1)?.end > 3);
     nothing.hidden = size > 0;
+    fill(nothing, whyEmpty(task(), attempt));
     return bar.refresh();
   }
 
