@@ -220,6 +220,8 @@ def _from_file(file: Path) -> Iterator[_Given]:
         table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
         return
+    except UnicodeError:
+        raise RayflowError(f"{file} is not UTF-8 text; save it as that") from None
     except (OSError, ValueError) as error:
         raise RayflowError(f"{file} cannot be read: {error}") from None
     for field, value in table.items():

@@ -65,6 +65,8 @@ def test_a_bad_value_names_its_source(monkeypatch, name, value):
 def test_a_broken_file_is_named(home):
     (home / "rayflow.toml").write_text("parallelism = = 3")
     assert "rayflow.toml cannot be read" in refusal()
+    (home / "rayflow.toml").write_text("parallelism = 3", "utf-16")
+    assert "rayflow.toml is not UTF-8" in refusal()
 
 
 @pytest.mark.parametrize("scheme", ["postgres", "postgresql", "postgresql+psycopg2"])

@@ -5,6 +5,7 @@ import io
 import os
 import sys
 from collections.abc import Container
+from typing import Annotated
 
 import typer
 
@@ -36,8 +37,9 @@ def application(groups: Container[str] = GROUPS) -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
+    app.callback()(_options)
     for command in (run.run, check.check, why.why, moving.import_airflow, moving.compare_airflow):
         app.command()(command)
     for service in (
@@ -49,6 +51,7 @@ def application(groups: Container[str] = GROUPS) -> typer.Typer:
         services.webserver,
     ):
         app.command()(service)
+    app.command("api-server", hidden=True)(services.webserver)
     app.command()(keys.rotate_fernet_key)
     app.command()(version)
     for name in ("scheduler", "triggerer", "dag-processor"):
@@ -65,6 +68,18 @@ def version() -> None:
     import rayflow
 
     print(rayflow.__version__)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        version()
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, hidden=True)] = False,
+) -> None:
+    """Those that come before a command."""
 
 
 def main() -> None:

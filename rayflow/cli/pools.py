@@ -1,6 +1,5 @@
 """`rayflow pools ...`"""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -85,15 +84,15 @@ def delete(pool: str, yes: Yes = False, output: Output = Format.TABLE) -> None:
 def import_pools(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)]) -> None:
     """Create or resize the pools of a JSON file, such as Airflow exports."""
     from rayflow.client import pools
+    from rayflow.sdk.backends.files import read_entries
 
-    try:
-        given = msgspec.convert(json.loads(file.read_text("utf-8-sig")), dict[str, _Exported], strict=False)
-    except UnicodeError:
-        raise RayflowError(f"{file} is not UTF-8 text; save it as that") from None
-    except ValueError as error:
-        raise RayflowError(f'{file} is not like {{"name": {{"slots": 4}}}}: {error}') from None
-    for name, pool in given.items():
-        pools.check_pool(name, pool.slots)
+    given = {}
+    for name, fields in read_entries(file, "json").items():
+        try:
+            given[name] = msgspec.convert(fields, _Exported, strict=False)
+        except msgspec.ValidationError as error:
+            raise RayflowError(f'{file}: the pool "{name}" is not like {{"slots": 4}}: {error}') from None
+        pools.check_pool(name, given[name].slots)
     receipts = [
         pools.set_pool(session(), name, pool.slots, pool.description, pool.include_deferred)
         for name, pool in given.items()

@@ -13,6 +13,7 @@ NEED_THE_MACHINE = {
         "stop",
         "status",
         "webserver",
+        "api-server",
         "rotate-fernet-key",
         "users",
         "db",

@@ -17,6 +17,7 @@ _OPENING = """\
 - The exit status is 0 when done, 1 if a run or check failed, and 2 for wrong usage or a broken file.
 - `-o` is `--output table|json|yaml|plain`. With `json`, standard output holds the JSON and nothing else.
 - `RUN` is a run's id or its logical date. A date with no zone is in UTC; an ambiguous one is refused.
+- A date with no time is its midnight, also at the end of a range, as in Airflow.
 - A command with `--yes` shows what it would change, and asks. With no terminal and no `--yes`, it refuses.
 - A change that is made while no scheduler runs is stored, and the next scheduler carries it out.
 """

@@ -1,6 +1,7 @@
 """`rayflow users ...`"""
 
 import secrets
+import sys
 from datetime import timedelta
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import typer
 from rayflow.cli.options import audit, session
 from rayflow.cli.output import Format, Output, show
 from rayflow.client import accounts
+from rayflow.model.errors import RayflowError
 
 app = typer.Typer()
 
@@ -119,4 +121,8 @@ def revoke_tokens(
 def _choose_password(given: str | None, random: bool) -> str:
     if random:
         return secrets.token_urlsafe(12)
+    if not (given or sys.stdin.isatty()):
+        raise RayflowError(
+            "there is no terminal to ask for the password; give --password or --use-random-password"
+        )
     return given or str(typer.prompt("Password", hide_input=True, confirmation_prompt=True))

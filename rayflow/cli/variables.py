@@ -78,6 +78,11 @@ def import_variables(
     note(f"Imported {counted(len(stored), 'variable')}.")
     if skipped:
         note(f"Left as they were: {', '.join(skipped)}")
+    if doubtful := [key for key in variables.doubtful_variables(file) if key not in skipped]:
+        note(
+            f"warning: the quotes, comments or outer spaces of {', '.join(doubtful)} are part of the value, "
+            "as in Airflow; if you did not mean that, remove them and import again"
+        )
 
 
 @app.command("export")

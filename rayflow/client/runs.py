@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterable
+from datetime import time, timedelta
 
 from rayflow.client.dags import get_dag
 from rayflow.client.dates import When, date_range, to_utc
@@ -14,6 +15,8 @@ from rayflow.model.keys import RunKey
 from rayflow.model.records import RunRecord, TaskRecord
 from rayflow.model.requests import FindRuns
 from rayflow.model.states import FINISHED_RUN_STATES, RunState, RunType, TaskState
+
+_REST_OF_DAY = timedelta(days=1, microseconds=-1)
 
 
 def list_runs(
@@ -52,16 +55,23 @@ def find_run(session: Session, dag_id: str, name: str) -> Run:
     runs = session.store.runs
     found = runs.find(FindRuns(dag_ids=(dag_id,), run_ids=(name,)))
     problem = f'the DAG "{dag_id}" has no run with the id or logical date "{name}"'
-    try:
-        found = found or runs.find(FindRuns(dag_ids=(dag_id,), logical_dates=(to_utc(name),)))
-    except RayflowError as error:
-        problem = (
-            f'the DAG "{dag_id}" has no run with that id, and {error}' if name[:1].isdigit() else problem
-        )
     if found:
         return Run(session, found[0].key)
+    advice = f"see its runs with: rayflow dags list-runs {shlex.quote(dag_id)}"
+    try:
+        date = to_utc(name)
+    except RayflowError as error:
+        if name[:1].isdigit():
+            problem = f'the DAG "{dag_id}" has no run with that id, and {error}'
+    else:
+        if found := runs.find(FindRuns(dag_ids=(dag_id,), logical_dates=(date,))):
+            return Run(session, found[0].key)
+        # People leave out the time of day.
+        day = FindRuns(dag_ids=(dag_id,), since=date, until=date + _REST_OF_DAY, dated=True, limit=1)
+        for near in runs.find(day) if date.time() == time() else ():
+            advice = f"the first of that day is {shlex.quote(near.key.run_id)}"
     list_runs(session, dag_id, limit=1)  # The DAG's name may be what is wrong.
-    raise NotFoundError(f"{problem}; see its runs with: rayflow dags list-runs {shlex.quote(dag_id)}")
+    raise NotFoundError(f"{problem}; {advice}")
 
 
 def preview_end(session: Session, key: RunKey, state: RunState) -> list[tuple[TaskRecord, TaskState]]:

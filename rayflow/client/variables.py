@@ -1,12 +1,15 @@
 """The stored Variables."""
 
+import re
 from pathlib import Path
 
 from rayflow.client.secret_files import IfExists, Imported, store_all, write_export
 from rayflow.client.session import Session
 from rayflow.model.errors import NotFoundError
 from rayflow.model.secrets import Secret
-from rayflow.sdk.backends.files import read_variables
+from rayflow.sdk.backends.files import format_of, read_variables
+
+_READ_OTHERWISE_BY_A_SHELL = re.compile(r"""^(["']).*\1$|\s#|^\s|\s$""")
 
 
 def list_variables(session: Session) -> dict[str, str | None]:
@@ -27,6 +30,12 @@ def delete_variable(session: Session, key: str) -> None:
 
 def import_variables(session: Session, file: Path, if_exists: IfExists = IfExists.OVERWRITE) -> Imported:
     return store_all(session, "variable", read_variables(file), if_exists)
+
+
+def doubtful_variables(file: Path) -> list[str]:
+    """Those of a `.env` file with quotes, a comment or outer spaces, which Airflow keeps in the value."""
+    given = read_variables(file) if format_of(file) == "env" else []
+    return [one.key for one in given if _READ_OTHERWISE_BY_A_SHELL.search(one.text)]
 
 
 def export_variables(session: Session, file: Path) -> int:

@@ -122,6 +122,8 @@ def _nearest_setting(file: Path) -> Reading | None:
 def _version_in(toml: Path) -> AirflowVersion | None:
     try:
         table = tomllib.loads(toml.read_text(encoding="utf-8-sig"))
+    except UnicodeError:
+        raise LoadError(str(toml), None, "is not UTF-8 text; save it as that") from None
     except (OSError, ValueError) as error:
         raise LoadError(str(toml), None, f"cannot be read: {error}") from None
     if misspelt := difflib.get_close_matches(_SETTING, table.keys() - {_SETTING}):

@@ -33,6 +33,12 @@ def test_variables(cli, home, tmp_path):
     assert cli("variables export -").out == before
 
 
+def test_what_a_shell_would_strip_from_a_variable_stays_with_a_warning(cli, tmp_path):
+    (file := tmp_path / "v.env").write_bytes(b'a="x"\r\nb=x # why\r\nc=x \r\nd=x y#z\r\ne={"k": "v"}\r\n')
+    assert "spaces of a, b, c are part of the value" in cli("variables import", file).err
+    assert cli("variables get a").out == '"x"\n'
+
+
 @pytest.mark.parametrize("name", ["c.json", "c.yaml", "c.env"])
 def test_connections_survive_export_and_import(cli, home, tmp_path, name):
     cli("connections add db --conn-uri", URI)
@@ -56,6 +62,7 @@ def test_connections_survive_export_and_import(cli, home, tmp_path, name):
         ("c.yaml", "a: {conn_type: http, password: 0123}", "put it in quotes"),
         ("c.yaml", "a: {password: 'ss-word", "not valid YAML"),
         ("c.json", '{"a": {"pasword": "ss-word"}}', "no field 'pasword'"),
+        ("c.json", '{"a": "http://me:ss-word@h"\n"b": "http://h"}', "not valid JSON, at line 2"),
         ("c.json", "[]", "one object"),
         ("c.txt", "", "end its name in"),
     ],

@@ -5,12 +5,16 @@ import os
 import pty
 import subprocess
 import sys
+from datetime import UTC, datetime
 
 import pytest
 
+import rayflow
 from rayflow.cli.reference import page
+from rayflow.model.schedule import Once, Schedule
 from tests.client.folder import served
 from tests.engine.bench import dag, task
+from tests.engine.folder import found
 from tests.instances import RAYFLOW, REPOSITORY, command, json_of
 
 FLOW = """
@@ -102,9 +106,24 @@ def test_changes_are_queued_and_bad_input_is_named(stopped, cli):
         "dags backfill d": "needs dates",
         "tasks clear d -t zzz": "matches",
         "pools set p 1 --team-name": "--team-name",
+        "users create -u ann -r User": "give --password",
         "pools export /no/such/folder/pools.json": "No such file",
     }.items():
         assert words in cli.refusal(line)
+
+
+def test_the_next_run_of_a_held_dag_is_not_shown_and_a_day_names_its_run(request, home, cli):
+    with served(request, home) as one:
+        later = {"schedule": Schedule(timetable=Once(), start_date=datetime(2200, 1, 1, tzinfo=UTC))}
+        free, held = dag(task("a"), dag_id="free", **later), dag(task("a"), dag_id="held", **later)
+        one.sync(free, held)
+        one.session.send(found(held, hold="nothing says which Airflow"))
+        assert cli.column("next_run", "dags list") == ["2200-01-01T00:00:00+00:00", None]
+        cli("dags trigger free -r six -l 2020-03-01T06:00")
+        one.end()
+    assert "the first of that day is six" in cli.refusal("dags state free 2020-03-01")
+    for other in ("2020-02-29", "2020-03-01T05:00"):
+        assert "list-runs free" in cli.refusal("dags state free", other)
 
 
 @pytest.mark.parametrize(("answer", "status"), [(b"y\n", 0), (b"\n", 1)])
@@ -124,11 +143,18 @@ def test_pools_come_from_airflows_export_whole_or_not_at_all(cli, tmp_path):
     pools = {"café": {"slots": 4, "description": "x", "include_deferred": True}}
     file.write_text(json.dumps(pools | {"bad": {"slots": -2}}))
     assert "not -2" in cli.refusal("pools import", file)
+    file.write_text(json.dumps(pools | {"bad": {"slots": "n/a"}}))
+    assert 'the pool "bad" is not like' in cli.refusal("pools import", file)
     assert cli.column("pool", "pools list") == ["default_pool"]
     file.write_text(json.dumps(pools, ensure_ascii=False), "utf-8-sig")
     cli("pools import", file)
     cli("pools export", file)
     assert json.loads(file.read_bytes())["café"] == pools["café"]
+
+
+def test_the_version_and_airflow_3s_name_for_the_web_server(cli):
+    assert cli("--version").out == cli("version").out == f"{rayflow.__version__}\n"
+    assert "Serve the web UI" in cli("api-server --help").out
 
 
 def test_the_settings_show_no_secret(cli, monkeypatch):

@@ -22,6 +22,13 @@ def test_utf_16_is_refused_by_name(tmp_path, name):
         rayflow.load(tmp_path)
 
 
+def test_so_is_the_folders_settings_file(tmp_path):
+    (tmp_path / "flow.py").write_text('from airflow import DAG\none = DAG("one")')
+    (tmp_path / "rayflow.toml").write_text("airflow_version = 2", "utf-16")
+    with pytest.raises(LoadError, match=r"rayflow.toml: is not UTF-8"):
+        rayflow.load(tmp_path)
+
+
 def test_another_encoding_is_refused_with_its_line(tmp_path):
     (tmp_path / "flow.py").write_bytes(FILE.encode("cp1252"))
     with pytest.raises(LoadError, match=r"flow.py:2: .*utf-8"):

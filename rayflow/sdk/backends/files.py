@@ -26,7 +26,7 @@ def format_of(file: Path) -> str:
 
 def read_variables(file: Path) -> list[Secret]:
     variables = []
-    for key, value in _read(file).items():
+    for key, value in read_entries(file).items():
         description = None
         if isinstance(value, dict) and "value" in value and value.keys() <= {"value", "description"}:
             value, description = value["value"], value.get("description")
@@ -37,7 +37,7 @@ def read_variables(file: Path) -> list[Secret]:
 
 def read_connections(file: Path) -> list[Connection]:
     try:
-        return [checked(_connection(conn_id, value)) for conn_id, value in _read(file).items()]
+        return [checked(_connection(conn_id, value)) for conn_id, value in read_entries(file).items()]
     except AirflowException as error:
         raise RayflowError(f"{file}: {error}") from None
 
@@ -76,9 +76,9 @@ def _connection(conn_id: str, value: Any) -> Connection:
     return Connection.from_fields(value, conn_id)
 
 
-def _read(file: Path) -> dict[str, Any]:
-    # No error quotes the file, since it holds secrets.
-    parse = {"json": _from_json, "yaml": _from_yaml, "env": _from_lines}[format_of(file)]
+def read_entries(file: Path, file_format: str | None = None) -> dict[str, Any]:
+    """What the file gives for each name. No error quotes the file, since it may hold secrets."""
+    parse = {"json": _from_json, "yaml": _from_yaml, "env": _from_lines}[file_format or format_of(file)]
     try:
         with file.open(encoding="utf-8-sig") as stream:
             text = stream.read(_LARGEST_FILE + 1)
@@ -102,7 +102,10 @@ def _once_each(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _from_json(text: str) -> Any:
-    return json.loads(text, object_pairs_hook=_once_each)
+    try:
+        return json.loads(text, object_pairs_hook=_once_each)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not valid JSON, at line {error.lineno}: {error.msg}") from None
 
 
 def _from_yaml(text: str) -> Any:

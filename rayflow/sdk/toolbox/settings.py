@@ -2,10 +2,8 @@
 
 from typing import Any
 
-import pendulum
-from pendulum.tz.local_timezone import get_local_timezone
-
 from rayflow.sdk.configuration import airflow_home, conf
+from rayflow.sdk.timezone import default_zone
 
 DEFAULT_LOGGING_CONFIG = {
     "version": 1,
@@ -29,8 +27,7 @@ def __getattr__(name: str) -> Any:
         case "BASE_LOG_FOLDER" | "LOGGING_LEVEL":
             return conf.get("logging", name)
         case "TIMEZONE":
-            zone = conf.get("core", "default_timezone")
-            return get_local_timezone() if zone == "system" else pendulum.timezone(zone)
+            return default_zone()
         case "get" | "getint" | "getfloat" | "getboolean" | "getsection" | "has_option":
             return getattr(conf, name)
     raise AttributeError(name)
