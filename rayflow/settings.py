@@ -154,6 +154,12 @@ class Settings(BaseSettings):
         """The URL with no password in it, for messages."""
         return _PASSWORD_OPTION.sub("***", _PASSWORD.sub(r"\g<user>***@", self.database_url))
 
+    @property
+    def url_for_links(self) -> str | None:
+        """The web UI's address for alerts. `None` leaves that to `airflow.cfg`."""
+        has_port = "web_port" in self.model_fields_set
+        return self.base_url or (f"http://localhost:{self.web_port}" if has_port else None)
+
     @model_validator(mode="before")
     @classmethod
     def _default_to_home(cls, given: dict[str, Any]) -> dict[str, Any]:

@@ -20,6 +20,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     max_value_size: int
     max_task_memory: int | None = None
     queued_timeout: float = float("inf")
+    base_url: str | None = None
     fork: bool = True
     """Whether a job's process may be a plain fork of its template. Only Linux does so."""
 

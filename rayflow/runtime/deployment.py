@@ -35,6 +35,7 @@ class Deployment:
             max_value_size=settings.max_value_size,
             max_task_memory=settings.max_task_memory,
             queued_timeout=settings.queued_timeout,
+            base_url=settings.url_for_links,
             fork=sys.platform == "linux",
         )
         self._actors: dict[str, dict[str, Any]] = {

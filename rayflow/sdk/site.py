@@ -55,6 +55,12 @@ def _read() -> Site:
 _default_site = functools.cache(_read)
 
 
+def set_base_url(url: str) -> None:
+    """Under the name of each Airflow, since DAG code reads those to make links of its own."""
+    for section in ("api", "webserver"):
+        conf.set(section, "base_url", url)
+
+
 def base_url() -> str:
     """Where people reach the web UI."""
     url = conf.get("api", "base_url", fallback="") or conf.get("webserver", "base_url", fallback="")

@@ -9,6 +9,7 @@ from typing import Any, overload
 import pendulum
 
 from rayflow.sdk.configuration import conf
+from rayflow.sdk.exceptions import AirflowConfigException
 
 utc = pendulum.UTC
 
@@ -19,7 +20,12 @@ def parse_timezone(name: str | int) -> Any:
 
 def default_zone() -> Any:
     name = conf.get("core", "default_timezone", fallback="utc")
-    return local_timezone() if name == "system" else parse_timezone(name)
+    try:
+        return local_timezone() if name == "system" else parse_timezone(name)
+    except ValueError:
+        raise AirflowConfigException(
+            f"[core] default_timezone should be a zone such as Europe/Berlin, not {name!r}"
+        ) from None
 
 
 def utcnow() -> dt.datetime:

@@ -15,6 +15,7 @@ from rayflow.model.errors import LoadError
 from rayflow.model.jobs import Ending, Outcome
 from rayflow.model.requests import Ask
 from rayflow.sdk.masking import announcing
+from rayflow.sdk.site import set_base_url
 from rayflow.worker import tree
 from rayflow.worker.bundles import open_job_code
 from rayflow.worker.logs import log_handler
@@ -87,6 +88,8 @@ def _load_and_run(start: Start, opened: Opened | None, cache: Path, ask: Ask) ->
     if dag is None:
         return _failure(f'{job.code.entry} no longer defines the DAG "{job.dag_id}"')
     os.environ.update(start.variables)
+    if start.policy.base_url:
+        set_base_url(start.policy.base_url)
     pid = os.getpid()
     outcome = run_job(dag, job, ask)
     if os.getpid() != pid:  # The task forked, and this copy of it must not answer too.

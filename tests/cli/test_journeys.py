@@ -23,6 +23,7 @@ def served(request, tmp_path_factory):
         "RAYFLOW_HOME": str(home),
         "RAYFLOW_DAGS_PAUSED_AT_CREATION": "0",
         "RAYFLOW_DRAIN_TIMEOUT": "1",
+        "RAYFLOW_BASE_URL": "https://flows.example.org/",
     }
     if request.param == "postgres":
         variables["RAYFLOW_DATABASE_URL"] = request.getfixturevalue("postgres").create_database()
@@ -72,7 +73,7 @@ def test_catching_up_stops_at_a_failure_until_it_is_cleared(cli, folder, save):
                  is_paused_upon_creation=True):
             @task(depends_on_past=True)
             def load(ds=None, ti=None):
-                print("try", ti.try_number)
+                print("try", ti.try_number, ti.log_url)
                 assert ds != "2026-03-02" or (HERE / "../mended").exists(), "no rows"
             load() >> task(lambda: 1, task_id="report")()
         """,
@@ -92,7 +93,7 @@ def test_catching_up_stops_at_a_failure_until_it_is_cleared(cli, folder, save):
     assert cli("dags state daily 2026-03-02").out == "failed\n"
     cli(f"{clear} -y")
     await_runs(cli, "daily", "success", "success", "success")
-    assert "try 2" in cli("tasks logs daily 2026-03-02 load").out
+    assert "try 2 https://flows.example.org/dags/daily/" in cli("tasks logs daily 2026-03-02 load").out
     assert "no rows" in cli("tasks logs daily 2026-03-02 load --try-number 1").out
     assert cli("tasks state daily load 2026-03-03").out == "success\n"
 

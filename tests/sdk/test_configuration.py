@@ -7,6 +7,7 @@ from rayflow.sdk.collection import collecting
 from rayflow.sdk.configuration import conf
 from rayflow.sdk.exceptions import AirflowConfigException
 from rayflow.sdk.site import read_site
+from rayflow.sdk.timezone import default_zone
 
 
 def test_a_variable_outranks_the_file_which_outranks_the_default(tmp_path, monkeypatch):
@@ -22,6 +23,12 @@ def test_a_variable_outranks_the_file_which_outranks_the_default(tmp_path, monke
     monkeypatch.setenv("AIRFLOW__CORE__PARALLELISM", "many")
     with pytest.raises(AirflowConfigException, match="should be a whole number, not 'many'"):
         conf.getint("core", "parallelism")
+
+
+def test_an_unknown_zone_names_its_setting(monkeypatch):
+    monkeypatch.setenv("AIRFLOW__CORE__DEFAULT_TIMEZONE", "Europe/Berlin  # ours")
+    with pytest.raises(AirflowConfigException, match=r"default_timezone should be .* # ours"):
+        default_zone()
 
 
 def test_a_session_may_be_passed_around_and_fails_only_when_queried():
