@@ -109,7 +109,7 @@ def compare_file(major, file):
 def compare_examples(major, names):
     passed = True
     for name, recorded in recordings.read(major, "examples").items():
-        if Path(name).stem in names or not names:
+        if Path(name).stem in names or not (names or name in examples.REFUSED):
             found = examples.differences(major, name, recorded, slow=True)
             print(f"Airflow {major}, {name}:", *(found or ["the same"]), sep="\n  ", flush=True)
             passed &= not found

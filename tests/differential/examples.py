@@ -52,6 +52,9 @@ INSTALL_PACKAGES = (
 SLOW = ("example_sla_dag", *INSTALL_PACKAGES)
 """The first waits in Python. Only `python -m tests.differential examples` runs these."""
 
+REFUSED = ("example_dags/plugins/business_day_window.py", "example_dags/plugins/custom_partition_mapper.py")
+"""Plugins, with no DAG, that define a partition mapper and a window of their own."""
+
 # Its asset has the address of another example's, and Airflow turns the second of such a pair off.
 _APART = "example_outlet_event_extra"
 
