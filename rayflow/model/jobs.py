@@ -37,8 +37,8 @@ class Job(Struct, frozen=True, kw_only=True):
     granted: bool
     """If not, the job asks for its grant once it has reached a worker, and starts only if it gets one."""
     shares_process: bool = False
-    environment: dict[str, str] | None = None
-    """That of the local program that submitted the run; otherwise the job has the node's."""
+    environment: bytes | None = None
+    """Packed, that of the local program that submitted the run; otherwise the job has the node's."""
     directory: str | None = None
 
     @property

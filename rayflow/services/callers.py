@@ -7,19 +7,25 @@ An environment may hold secrets, so it stays out of the journal: it lies in a pr
 import os
 import secrets
 from collections import OrderedDict
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
+from rayflow.model.environments import pack
 from rayflow.worker.links import public_environment
 
 _MOST_REMEMBERED = 1024
 
 
-class Caller(Struct, frozen=True):
+class Caller(Struct, frozen=True, dict=True):
     environment: dict[str, str]
     directory: str
+
+    @cached_property
+    def packed(self) -> bytes:
+        return pack(self.environment)
 
     @classmethod
     def here(cls) -> "Caller":

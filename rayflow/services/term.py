@@ -211,7 +211,7 @@ class Term:
                 job, work=replace(work, inputs=patiently(lambda: self._values.for_task(key, version_id)))
             )
         if caller := self._callers.get(job.run.caller if job.run else None):
-            job = replace(job, environment=caller.environment, directory=caller.directory)
+            job = replace(job, environment=caller.packed, directory=caller.directory)
         return job
 
     def _forget_callers(self, callers: set[str], records: Iterable[Record]) -> None:

@@ -90,7 +90,8 @@ class _Surroundings:
 
     def publish(self, context: Context) -> None:
         running.append(context)
-        os.environ.update(context_variables(context))
+        for name, value in context_variables(context).items():
+            os.environ[name] = value
 
     def __exit__(self, *exception: object) -> None:
         del running[self._depth :]

@@ -12,6 +12,7 @@ import msgspec
 
 from rayflow.loader import Opened, open_code
 from rayflow.model.code import Bundle
+from rayflow.model.environments import unpack
 from rayflow.model.jobs import Job
 from rayflow.model.requests import Ask, GetBundle, GetContents
 from rayflow.sdk.channel import using
@@ -38,7 +39,7 @@ def enter_surroundings(job: Job) -> None:
     """Take on the environment and the working directory of the program that submitted the job's run."""
     runtime_env = job.resources.runtime_env
     if job.environment is not None:
-        _enter_environment(job.environment | runtime_env.get("env_vars", {}))
+        _enter_environment(unpack(job.environment) | runtime_env.get("env_vars", {}))
     if job.directory is not None and Path(job.directory).is_dir() and "working_dir" not in runtime_env:
         os.chdir(job.directory)
 

@@ -53,11 +53,16 @@ def serve(connection: socket.socket, opened: Opened | None, cache: Path) -> None
 
 def rehearse_jobs(times: int = _REHEARSALS) -> None:
     """Pay now, before a fork, for what each child would pay for. It runs no user code."""
+    output = os.dup(1)
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
     for dag, start in rehearsals(times):
         ours, theirs = socket.socketpair()
         with ours, theirs:
             Channel(ours).send(start)
             serve(theirs, Opened({dag.dag_id: dag}, Effects()), Path())
+    os.dup2(output, 1)
+    os.close(output)
 
 
 def reseed() -> None:
@@ -87,7 +92,8 @@ def _load_and_run(start: Start, opened: Opened | None, cache: Path, ask: Ask) ->
     dag = opened.dags.get(job.dag_id)
     if dag is None:
         return _failure(f'{job.code.entry} no longer defines the DAG "{job.dag_id}"')
-    os.environ.update(start.variables)
+    for name, value in start.variables.items():
+        os.environ[name] = value
     if start.policy.base_url:
         set_base_url(start.policy.base_url)
     pid = os.getpid()

@@ -11,8 +11,6 @@ import sys
 import time
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from rayflow.loader import Opened
 from rayflow.model.errors import RayflowError
 from rayflow.model.secrets import GetOutdated
@@ -45,8 +43,6 @@ class Guardian:
             if start is None:
                 self._spares.dismiss()
                 return
-            if self._opened is not None:  # The template is in that environment already.
-                start = replace(start, job=replace(start.job, environment=None))
             process = self._spares.take(start.job.shares_process)
             self._carrier.send(Begun())
             self._carrier.send(Watch(start, process, self._carrier, self._spares).to_the_end())

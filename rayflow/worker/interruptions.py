@@ -1,5 +1,6 @@
 """Turning a task's time limit, and an order to stop, into exceptions in the task's own code."""
 
+import _signal  # type: ignore[import-not-found]
 import os
 import signal
 import threading
@@ -28,9 +29,10 @@ class Interruptions:
         if threading.current_thread() is not threading.main_thread():
             return
         self._entered = True
-        self._handlers[signal.SIGTERM] = signal.signal(signal.SIGTERM, self._terminate)
+        # The public function makes enums of the handlers, which is dear in a new fork.
+        self._handlers[signal.SIGTERM] = _signal.signal(signal.SIGTERM, self._terminate)
         if self._timeout is not None:
-            self._handlers[signal.SIGALRM] = signal.signal(signal.SIGALRM, self._time_out)
+            self._handlers[signal.SIGALRM] = _signal.signal(signal.SIGALRM, self._time_out)
             self._outer_timer = signal.setitimer(signal.ITIMER_REAL, self._timeout)
 
     def __exit__(self, *exception: object) -> None:
@@ -41,7 +43,7 @@ class Interruptions:
     def restore(self) -> None:
         """Put back the earlier handlers. It is apart from `__exit__`, which a signal may cut short."""
         for number, handler in self._handlers.items():
-            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+            _signal.signal(number, _signal.SIG_DFL if handler is None else handler)
         if self._outer_timer is not None:
             signal.setitimer(signal.ITIMER_REAL, *self._outer_timer)
 

@@ -17,7 +17,9 @@ from rayflow.model.stand_in import stand_in_run
 from rayflow.model.values import RETURN_VALUE, XCom
 from rayflow.sdk import values
 from rayflow.sdk.dag import DAG
+from rayflow.sdk.decorators.operators import OPERATORS
 from rayflow.sdk.decorators.task import task
+from rayflow.sdk.mapping.operator import MappedOperator
 from rayflow.sdk.operators.python import PythonOperator
 from rayflow.sdk.params import ParamsDict
 from rayflow.sdk.templates import template_leaves
@@ -30,11 +32,12 @@ _MOST_TEMPLATES = 32
 def rehearsals(times: int) -> Iterator[tuple[DAG, Start]]:
     """Jobs of a small DAG of our own."""
     with DAG("rehearsal", auto_register=False) as dag:
-        echo = task(_echo, show_return_value_in_logs=False)
+        echo = task(_echo)
         echo.override(task_id="second")(echo.override(task_id="first")(1))
-        echo.override(task_id="mapped").expand(value=[None])
+        echo.override(task_id="mapped").expand(value=[1])
         PythonOperator(task_id="plain", python_callable=_echo, op_args=[None])
     run = stand_in_run(RunKey(dag.dag_id, "rehearsal"), dag.airflow_version, datetime.now(UTC))
+    prepare(dag)
     first, *others = (
         TaskKey(dag.dag_id, "rehearsal", one.task_id, 0 if one.is_mapped else UNMAPPED) for one in dag.tasks
     )
@@ -54,10 +57,14 @@ def _echo(value: Any) -> Any:
 
 
 def prepare(dag: DAG) -> None:
-    """Import what this DAG's attempts will need, and compile its templates."""
+    """Import what this DAG's attempts will need, and make what they would all make alike."""
     # A DAG that is wrong must fail in its attempts, where the error reaches a log.
     with contextlib.suppress(Exception):
         _compile_templates(dag)
+    for operator in dag.tasks:
+        if isinstance(operator, MappedOperator) and operator.operator_class in OPERATORS.values():
+            with contextlib.suppress(Exception):
+                operator.make_pattern()
     every_params = (owner.params for owner in (dag, *dag.tasks) if isinstance(owner.params, ParamsDict))  # type: ignore[attr-defined]
     if any(params.get_param(key).schema for params in every_params for key in params):
         import jsonschema  # noqa: F401

@@ -20,6 +20,7 @@ from typing import Any
 import msgspec
 
 from rayflow.loader.places import Stamp, any_changed, is_library, stamp
+from rayflow.model.environments import unpack
 from rayflow.worker import tree
 from rayflow.worker.bundles import enter_surroundings
 from rayflow.worker.keys import code_key, key_of
@@ -66,7 +67,8 @@ class Stocks:
         if is_recurring and wanted not in self._stocks:
             if len(self._stocks) >= _MOST_STOCKS:
                 self._stocks.popitem(last=False)[1].control.close()
-            paths = (imported.job.environment or {}).get("PYTHONPATH", "").split(os.pathsep)
+            packed = imported.job.environment
+            paths = (unpack(packed) if packed else {}).get("PYTHONPATH", "").split(os.pathsep)
             folders = filter(is_library, [*sys.path, *paths])
             installed = {Path(folder): stamp(Path(folder)) for folder in folders}
             control = self._fork(lambda theirs: _serve_stock(theirs, imported, self._serve))

@@ -72,6 +72,7 @@ class MappedOperator(BaseOperator):
 
     is_mapped = True
     expand_input: Expansion
+    _pattern: Any = None
 
     def __init__(
         self,
@@ -119,6 +120,21 @@ class MappedOperator(BaseOperator):
         """The operator of the context's task instance, and the values in it that must not be rendered."""
         mapped = self.expand_input.arguments(context)
         fetched = [mapped[name] for name in self.expand_input.fetched_names()]
+        if self._pattern is None:
+            return self._operator_for(mapped), fetched
+        task = self._pattern.prepare_for_execution()
+        task.op_kwargs = task.op_kwargs | mapped
+        return task, fetched
+
+    def make_pattern(self) -> None:
+        """From now on `unmap` copies one operator, if all would differ only in their function's arguments.
+
+        The operator's class must do nothing with those but keep them, and the task must no longer change.
+        """
+        if self._to_function and isinstance(self.expand_input, Product):
+            self._pattern = self._operator_for(dict.fromkeys(self.expand_input.value))
+
+    def _operator_for(self, mapped: dict[str, Any]) -> BaseOperator:
         fixed = self.partial_kwargs.get("op_kwargs", {}) if self._to_function else self.partial_kwargs
         if self._strict:
             refuse_repeats(fixed.keys() - {"params"}, mapped)
@@ -132,7 +148,7 @@ class MappedOperator(BaseOperator):
         vars(task).update(self._set_since_made())
         for name in {"inlets", "outlets"} - mapped.keys():
             setattr(task, name, getattr(self, name) or getattr(task, name))
-        return task, fetched
+        return task
 
     def _set_since_made(self) -> dict[str, Any]:
         """What DAG code or a cluster policy did to this task holds for each of its operators."""
