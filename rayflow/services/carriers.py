@@ -54,3 +54,11 @@ class NodeState:
     @property
     def load(self) -> int:
         return sum(len(carrier.jobs) for carrier in self.carriers)
+
+
+def level(loads: list[int], count: int) -> list[int]:
+    """How many of `count` more jobs each gets, if each job goes to the one with the least."""
+    shares = [0] * len(loads)
+    for _ in range(count if loads else 0):
+        shares[min(range(len(loads)), key=lambda place: loads[place] + shares[place])] += 1
+    return shares

@@ -15,7 +15,7 @@ from rayflow.model.dispatch import Adoption, Assignment, News, Node, Orders, Pol
 from rayflow.model.events import JobEnded, Stop
 from rayflow.model.jobs import Attempt, Ending, Job, Outcome
 from rayflow.model.spec import Resources
-from rayflow.services.carriers import Carrier, NodeState
+from rayflow.services.carriers import Carrier, NodeState, level
 from rayflow.services.placement import (
     fits_any,
     general_nodes,
@@ -224,21 +224,18 @@ class Dispatcher:
             # The scheduler keeps the total within the slots, but on a cluster it hears late that they fell.
             share = share if self._local else min(share, self._node_slots - node.load)
             open_ones = [c for c in node.carriers if c.listening is not None and not c.listening.done()]
-            open_ones.sort(key=lambda carrier: len(carrier.jobs))
             takers = [*(c for c in open_ones if not c.jobs), *[None] * free] if free > 0 else [*open_ones]
-            for carrier, jobs in zip(takers, self._take(share, len(takers)), strict=False):
+            loads = [len(carrier.jobs) if carrier else 0 for carrier in takers]
+            for carrier, count in zip(takers, level(loads, min(share, len(self._waiting))), strict=True):
+                if not count:
+                    continue
+                jobs = [self._waiting.pop(job_id) for job_id in list(itertools.islice(self._waiting, count))]
                 if carrier is None:
                     self._submit(jobs, node)
                 else:
                     self._load(carrier, jobs)
                     carrier.extra += jobs
                     carrier.wake()
-
-    def _take(self, count: int, parts: int) -> list[list[Job]]:
-        if count <= 0 or parts <= 0:
-            return []
-        jobs = [self._waiting.pop(job_id) for job_id in list(itertools.islice(self._waiting, count))]
-        return [jobs[part::parts] for part in range(min(parts, len(jobs)))]
 
     def _load(self, carrier: Carrier, jobs: list[Job]) -> None:
         for job in jobs:

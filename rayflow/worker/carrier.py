@@ -16,8 +16,10 @@ from rayflow.worker.wire import Asked, Begun, Finished, Halt, Logged, Renew, Sta
 _QUIET_SECONDS = 0.025
 """A carrier that ends sooner than this never calls the dispatcher."""
 _FRESH_SECONDS = 1.0
-_LINGER_SECONDS = 0.05
+_LINGER_SECONDS = 0.1
 """While jobs wait for their turn here, results wait this long at most, so that one call reports several."""
+_ENDED_TO_LEFT = 3
+"""Those that are left keep the cores busy until the scheduler has answered the report with more."""
 
 
 class Uplink(Protocol):
@@ -56,7 +58,7 @@ class Carrier:
         self._changed = asyncio.Event()
         self._shares = False
         """Whether the latest job shares its process."""
-        self._window = Window()
+        self._window = Window(self._changed.set)
         self._linger: asyncio.TimerHandle | None = None
 
     async def run(self) -> list[Result]:
@@ -103,7 +105,9 @@ class Carrier:
     def _collect(self) -> None:
         for job_id in [job_id for job_id, task in self._running.items() if task.done()]:
             self._running.pop(job_id).result()
-        if len(self._unreported) > self._window.waiting:
+        # A job that shares a process ends in less time than a report takes.
+        left = self._window.waiting + self._shares * self._window.placed
+        if len(self._unreported) > _ENDED_TO_LEFT * left:
             self._report()
         elif self._unreported and self._linger is None:
             self._linger = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._report)

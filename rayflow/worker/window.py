@@ -7,7 +7,7 @@ own. A job that lasts gives up its place, so all that may run at once soon do.
 import asyncio
 import contextlib
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
 _CORES = os.cpu_count() or 1
@@ -18,8 +18,11 @@ _MOST_SECONDS = 0.25
 
 
 class Window:
-    def __init__(self) -> None:
+    def __init__(self, on_lasting: Callable[[], None]) -> None:
+        """`on_lasting` is called when a job has given up its place, and runs on."""
+        self._on_lasting = on_lasting
         self.waiting = 0
+        self.placed = 0
         self._places = asyncio.Semaphore(_PLACES)
 
     @contextlib.asynccontextmanager
@@ -29,6 +32,7 @@ class Window:
             await self._places.acquire()
         finally:
             self.waiting -= 1
+        self.placed += 1
         has_place = True
         timer: asyncio.TimerHandle
 
@@ -36,6 +40,7 @@ class Window:
             nonlocal has_place
             if has_place:
                 has_place = False
+                self.placed -= 1
                 self._places.release()
 
         def look() -> None:
@@ -44,6 +49,7 @@ class Window:
                 timer = loop.call_later(_SHORT_SECONDS, look)
             else:
                 leave()
+                self._on_lasting()
 
         loop = asyncio.get_running_loop()
         began, timer = loop.time(), loop.call_later(_SHORT_SECONDS, look)
