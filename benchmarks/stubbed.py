@@ -16,6 +16,7 @@ from rayflow.sdk.dag import DAG
 from rayflow.services.callers import Callers
 from rayflow.services.term import CheckCommands, Term
 from rayflow.store import Store
+from rayflow.worker.collector import collect_seldom
 
 _SLOTS = 100 * 32
 """Those of a hundred nodes."""
@@ -46,6 +47,7 @@ def run_stubbed(store: Store, dag: DAG, run_ids: list[str]) -> float:
         store.commands.add(command)
     generation, stub = store.leader.claim(Holder("stubbed", "here", os.getpid()), lease=3600), _Stub()
     assert generation is not None
+    collect_seldom()  # As the scheduler does.
     term = Term(
         store, stub, generation, callers=Callers(Path()), parallelism=None, longest_silence=0, always_on=True
     )

@@ -1,4 +1,4 @@
-"""Imports the user's modules from `Sources`, never from bytecode, and forgets them at the next load."""
+"""Imports the user's modules from `Sources`, never from `__pycache__`, and forgets them at the next load."""
 
 import importlib
 import linecache
@@ -129,9 +129,8 @@ class _Loader(SourceFileLoader):
         self._sources = sources
 
     def get_code(self, fullname: str) -> CodeType:
-        source = self._sources.read(Path(self.path))
-        code = compile(source, self.path, "exec", dont_inherit=True)
-        pin_lines(self.path, source)
+        code = self._sources.compile(file := Path(self.path))
+        pin_lines(self.path, self._sources.read(file))
         return code
 
     def __reduce__(self) -> tuple[type, tuple[str, str]]:

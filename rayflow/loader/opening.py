@@ -1,5 +1,6 @@
 """Loads a run's code from its bundle. The code is pinned, and its paths stay real."""
 
+import functools
 import pickle
 from contextlib import suppress
 from dataclasses import dataclass
@@ -44,12 +45,12 @@ class Opened:
         return any_changed(self._effects.reads)
 
 
-def open_code(code: Code, bundle: Bundle, folder: Path) -> Opened:
+def open_code(code: Code, bundle: Bundle, folder: Path, compiled: Path | None = None) -> Opened:
     """`folder` holds the bundle's files. It stands in for the origin on a machine that lacks that."""
     origin, folder, layout = Path(bundle.origin), absolute(folder), Layout((".",))
     if LAYOUT in bundle.files:
         layout = msgspec.json.decode((folder / LAYOUT).read_bytes(), type=Layout)
-    sources = PinnedSources(origin, folder, (origin / layout.import_folders[0]).is_dir())
+    sources = PinnedSources(origin, folder, (origin / layout.import_folders[0]).is_dir(), compiled)
     root, *others = (sources.base / name for name in layout.import_folders)
     if code.kind == "file":
         file = sources.base / code.entry
@@ -65,9 +66,11 @@ def open_code(code: Code, bundle: Bundle, folder: Path) -> Opened:
             raise LoadError(str(root), None, f"{problem}; use the same Python, or run it as a file")
         LocalImports([root, *others], sources).install(first=True)
         dags, effects = _unpickle(code, bundle, folder, root)
+    pinned = functools.cache(functools.partial(_pinned_folders, sources))
     for dag in dags.values():
         dag.airflow_version = code.airflow_version
-        _pin_templates(dag, sources)
+        dag.pinned_template_folders = list(pinned(dag.fileloc, *dag.template_searchpath))
+        dag.template_environments.clear()
     return Opened(dags, effects)
 
 
@@ -82,7 +85,6 @@ def _unpickle(code: Code, bundle: Bundle, folder: Path, root: Path) -> tuple[dic
     return {one.dag_id: one for one in with_subdags(dag)}, effects
 
 
-def _pin_templates(dag: DAG, sources: PinnedSources) -> None:
-    copies = (sources.copy_of(absolute(folder)) for folder in (dag.folder, *dag.template_searchpath))
-    dag.pinned_template_folders = [str(copy) for copy in copies if copy is not None]
-    dag.template_environments.clear()
+def _pinned_folders(sources: PinnedSources, file: str, *searched: str) -> list[str]:
+    copies = (sources.copy_of(absolute(folder)) for folder in (Path(file).parent, *searched))
+    return [str(copy) for copy in copies if copy is not None]

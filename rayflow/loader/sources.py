@@ -1,8 +1,13 @@
 """The text of the user's modules. Each is read once, so what is shipped is what was loaded."""
 
 import codecs
+import marshal
+import os
+from contextlib import suppress
 from pathlib import Path
+from types import CodeType
 
+from rayflow.model.code import digest
 from rayflow.model.errors import LoadError
 
 LARGEST_FILE = 16 * 1024 * 1024
@@ -37,6 +42,9 @@ class Sources:
             self.known[file] = read_file(self.pinned_file(file))
         return self.known[file]
 
+    def compile(self, file: Path) -> CodeType:
+        return compile(self.read(file), str(file), "exec", dont_inherit=True)
+
     def pinned_file(self, file: Path) -> Path:
         return file
 
@@ -52,11 +60,27 @@ class Sources:
 class PinnedSources(Sources):
     """The bundle's copies, under the paths of their originals if this machine has those."""
 
-    def __init__(self, origin: Path, folder: Path, origin_is_here: bool) -> None:
+    def __init__(self, origin: Path, folder: Path, origin_is_here: bool, compiled: Path | None) -> None:
+        """`compiled` is a folder in which loads on this Python may keep bytecode for each other."""
         super().__init__()
+        self._compiled = compiled
         self._origin = origin
         self._folder = folder
         self.base = origin if origin_is_here else folder
+
+    def compile(self, file: Path) -> CodeType:
+        if self._compiled is None:
+            return super().compile(file)
+        kept = self._compiled / digest(bytes(file) + b"\0" + self.read(file))
+        with suppress(OSError, EOFError):
+            known: CodeType = marshal.loads(kept.read_bytes())
+            return known
+        code = super().compile(file)
+        with suppress(OSError):  # It only saves time.
+            self._compiled.mkdir(exist_ok=True)
+            (draft := kept.with_suffix(f".{os.getpid()}")).write_bytes(marshal.dumps(code))
+            draft.rename(kept)
+        return code
 
     def pinned_file(self, file: Path) -> Path:
         copy = self.copy_of(file)

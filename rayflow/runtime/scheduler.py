@@ -32,6 +32,7 @@ from rayflow.services.scheduler import Scheduler
 from rayflow.services.service_logs import configure_logging
 from rayflow.settings import Settings
 from rayflow.store import Store
+from rayflow.worker.collector import collect_seldom
 from rayflow.worker.tree import this_machine
 
 log = logging.getLogger(__name__)
@@ -86,6 +87,7 @@ class SchedulerActor:
             longest_silence=longest_silence,
             figures=self._figures,
         )
+        collect_seldom()
         self._loop = threading.Thread(target=self._run, daemon=True)
         self._loop.start()
         watch = functools.partial(self._runner.watch_dispatcher, self._scheduler, on_cluster=host is None)

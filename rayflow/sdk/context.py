@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from rayflow.sdk.exceptions import AirflowException
@@ -80,6 +81,11 @@ class Parameters(NamedTuple):
 
     @classmethod
     def of(cls, function: Callable[..., Any]) -> Parameters:
+        if type(function) is FunctionType and not vars(function):  # Nothing overrides its signature.
+            code = function.__code__
+            names, ordered = code.co_varnames, code.co_argcount
+            named = names[code.co_posonlyargcount : ordered + code.co_kwonlyargcount]
+            return cls(names[:ordered], named, bool(code.co_flags & inspect.CO_VARKEYWORDS))
         try:
             parameters = inspect.signature(function).parameters.values()
         except ValueError:

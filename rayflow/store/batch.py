@@ -1,6 +1,5 @@
 """The net effect of some records: each row is written once, however often they changed it."""
 
-import hashlib
 from collections.abc import Sequence
 from typing import Any, assert_never
 
@@ -71,14 +70,12 @@ class Batch:
             self._add(record)
 
     def transition_rows(self) -> list[Values]:
-        seen: dict[Transition, int] = {}
+        """Only this process can send them again, so its own hash will do for a fingerprint."""
+        seen: dict[Values, int] = {}
         rows: list[Values] = []
-        for transition in self.transitions:
-            count = seen[transition] = seen.get(transition, 0) + 1
-            fields = astuple(transition)
-            identity = "\0".join(map(str, (*fields[1:], count))).encode(errors="surrogatepass")
-            fingerprint = hashlib.blake2b(identity, digest_size=8).digest()
-            rows.append((*fields, int.from_bytes(fingerprint, signed=True)))
+        for fields in map(astuple, self.transitions):
+            count = seen[fields] = seen.get(fields, 0) + 1
+            rows.append((*fields, hash((fields, count))))
         return rows
 
     def _add(self, record: Record) -> None:

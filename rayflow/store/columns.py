@@ -19,6 +19,8 @@ _LONGEST_XCOM_KEY = 512
 
 def storable(text: str) -> str:
     """Spell out NULs and lone surrogates, which databases refuse."""
+    if text.isascii() and "\0" not in text:
+        return str.__str__(text)
     return text.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
 
 

@@ -150,7 +150,7 @@ class _Statements:
         ]
 
     def writes(self, batch: Batch, xcom_rows: list[Any], wait_rows: list[Any]) -> list[Write]:
-        writes = [
+        return [
             *(Write(drop, [(dag_id,)]) for dag_id in batch.dropped_dags for drop in self._drop_dags),
             Write(self._drop_files, [(path,) for path in batch.dropped_files]),
             Write(self._drop_pools, [(name,) for name in batch.dropped_pools]),
@@ -170,4 +170,3 @@ class _Statements:
             Write(self._add_transitions, batch.transition_rows()),
             Write(self._finish_commands, [astuple(finished) for finished in batch.commands.values()]),
         ]
-        return [write for write in writes if write.rows]

@@ -1,9 +1,12 @@
 """The journal's statements, made from the tables once, so that a commit only fills in values."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from sqlalchemy import Column, Dialect, LargeBinary, Table, TypeDecorator
+
+from rayflow.store.columns import Choice, Instant
 
 Values = Sequence[Any]
 
@@ -17,17 +20,19 @@ class Statement:
         self.tail = tail
         self.for_one_row = head + self.row + tail
         self._dialect = dialect
-        self._encoders: list[tuple[int, Callable[[Any, Dialect], Any]]] = [
-            (place, column.type.process_bind_param)
+        self._types = [
+            (place, column.type)
             for place, column in enumerate(columns)
             if isinstance(column.type, TypeDecorator)
         ]
 
-    def encode(self, values: Values) -> Values:
-        row = list(values)
-        for place, encoder in self._encoders:
-            row[place] = encoder(row[place], self._dialect)
-        return row
+    def encode(self, rows: Sequence[Values], *, for_json: bool = False) -> list[Values]:
+        """JSON's encoder spells choices and instants by itself, and far quicker."""
+        columns: list[Iterable[Any]] = list(zip(*rows, strict=True))
+        for place, kind in self._types:
+            if not (for_json and isinstance(kind, Choice | Instant)):
+                columns[place] = map(kind.process_bind_param, columns[place], repeat(self._dialect))
+        return list(zip(*columns, strict=True))
 
 
 class Insert(Statement):
@@ -47,7 +52,7 @@ class Insert(Statement):
 
 class Write(NamedTuple):
     statement: Statement
-    rows: Iterable[Values]
+    rows: Sequence[Values]
 
 
 def insert_new(dialect: Dialect, table: Table) -> Statement:

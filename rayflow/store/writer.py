@@ -25,6 +25,7 @@ class Writer:
         self._connection: PoolProxiedConnection | None = None
 
     def commit(self, writes: Sequence[Write]) -> None:
+        writes = [write for write in writes if write.rows]
         with self._lock, self._database.reporting_outages():
             connection = self._connection = self._connection or self._database.engine.raw_connection()
             try:
@@ -50,13 +51,14 @@ def _send_to_postgres(connection: Any, writes: Sequence[Write]) -> None:
 
 
 def _spell(cursor: Any, write: Write) -> Iterator[bytes]:
-    statement, rows = write.statement, list(map(write.statement.encode, write.rows))
+    statement, rows = write
     if not isinstance(statement, Insert) or len(rows) <= _FEW_ROWS:
         yield _as_literals(cursor, statement, rows)
         return
     # Both the driver and the server take several times as long over as many literals.
     for first in range(0, len(rows), _MOST_ROWS):
-        array = _to_json(some := rows[first : first + _MOST_ROWS])
+        some = rows[first : first + _MOST_ROWS]
+        array = _to_json(statement.encode(some, for_json=True))
         if len(array) <= _LARGEST_ARRAY:
             yield cursor.mogrify(statement.from_json, [array.decode()])
         else:
@@ -64,7 +66,7 @@ def _spell(cursor: Any, write: Write) -> Iterator[bytes]:
 
 
 def _as_literals(cursor: Any, statement: Statement, rows: Sequence[Values]) -> bytes:
-    spelt = b",".join([cursor.mogrify(statement.row, row) for row in rows])
+    spelt = b",".join([cursor.mogrify(statement.row, row) for row in statement.encode(rows)])
     return statement.head.encode() + spelt + statement.tail.encode()
 
 
@@ -72,4 +74,4 @@ def _send_to_sqlite(connection: Any, writes: Sequence[Write]) -> None:
     connection.execute("BEGIN IMMEDIATE")
     with connection:
         for statement, rows in writes:
-            connection.executemany(statement.for_one_row, map(statement.encode, rows))
+            connection.executemany(statement.for_one_row, statement.encode(rows))

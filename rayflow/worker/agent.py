@@ -4,6 +4,7 @@ A carrier connects and sends a template's key; the agent passes the connection o
 """
 
 import contextlib
+import gc
 import os
 import shutil
 import signal
@@ -133,6 +134,7 @@ def main(listener: int, lock: int, folder: Path, node_pid: int, patience: float)
     compat.install()
     rehearse_jobs()
     rehearse_loading(_open)
+    gc.freeze()
     with contextlib.suppress(psutil.NoSuchProcess):
         _Agent(socket.socket(fileno=listener), lock, folder).serve(node := psutil.Process(node_pid), patience)
         if tree.is_alive(node):  # The next job starts another.

@@ -30,7 +30,7 @@ def open_job_code(start: Start, cache: Path, ask: Ask) -> Opened:
     signal.setitimer(signal.ITIMER_REAL, start.policy.load_timeout)
     try:
         with using(ask):
-            return open_code(job.code, bundle, folder)
+            return open_code(job.code, bundle, folder, folder.with_name("compiled"))
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
 

@@ -4,7 +4,6 @@ Each lane is a fork of this process that serves one socket. A lane loads each fi
 """
 
 import functools
-import gc
 import os
 import socket
 import sys
@@ -16,12 +15,10 @@ from rayflow.loader.shipping import report_on, ship_file
 from rayflow.model.errors import LoadError
 from rayflow.sdk.channel import using
 from rayflow.worker import tree
+from rayflow.worker.collector import collect_seldom
 from rayflow.worker.load_rehearsal import rehearse_loading
 from rayflow.worker.preloading import preload_providers
 from rayflow.worker.wire import Asker, Channel, Describe, Described
-
-_OBJECTS_A_COLLECTION = 50_000
-"""Most files make fewer, and their process ends before it would collect any."""
 
 
 def _serve_lane(descriptor: int, others: list[int]) -> None:
@@ -70,8 +67,7 @@ def _describe(request: Describe, channel: Channel) -> Described:
 
 def main(descriptors: list[int]) -> None:
     rehearse_loading(lambda file: msgspec.msgpack.encode(report_on(file, file.parent, None, False)))
-    gc.freeze()
-    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    collect_seldom()
     for descriptor in descriptors:
         tree.fork(functools.partial(_serve_lane, descriptor, descriptors))
     for descriptor in descriptors:

@@ -15,11 +15,14 @@ from rayflow.loader import Opened
 from rayflow.model.errors import RayflowError
 from rayflow.model.secrets import GetOutdated
 from rayflow.worker import child, tree
+from rayflow.worker.cores import cores_are_busy
 from rayflow.worker.spares import Spares
 from rayflow.worker.watch import Watch
 from rayflow.worker.wire import Asker, Begun, Channel, Start
 
 _IDLE_SECONDS = 5
+_LOOK_SECONDS = 0.002
+_LOOKS_FOR_A_CORE = 4
 
 
 class Guardian:
@@ -38,7 +41,6 @@ class Guardian:
 
     def serve(self) -> None:
         while True:
-            self._spares.restock()
             start = self._next_job()
             if start is None:
                 self._spares.dismiss()
@@ -66,11 +68,22 @@ class Guardian:
             if carrier.unsent:
                 select.select([], [carrier.socket], [])
                 carrier.flush()
-            elif carrier.socket in tree.readable([carrier.socket, self._retired], _IDLE_SECONDS):
+            elif carrier.socket in self._await_message():
                 carrier.fill()
             else:
                 break
         return None
+
+    def _await_message(self) -> list[int | socket.socket]:
+        """Meanwhile, fork the next job's process. That job may never come, so it takes only a free core."""
+        sources: list[int | socket.socket] = [self._carrier.socket, self._retired]
+        for _ in range(_LOOKS_FOR_A_CORE if self._spares.are_out else 0):
+            if not cores_are_busy():
+                self._spares.restock()
+                break
+            if ready := tree.readable(sources, _LOOK_SECONDS):
+                return ready
+        return tree.readable(sources, _IDLE_SECONDS)
 
     def _is_stale(self) -> bool:
         opened = self._opened

@@ -48,9 +48,12 @@ class Spares:
         """How many jobs in a row were quick and started no process."""
         self._taken_at = 0.0
 
+    @property
+    def are_out(self) -> bool:
+        return not (self._fresh or self._shared)
+
     def restock(self) -> None:
-        if not (self._fresh or self._shared):
-            self._fresh += self._fork(min(self._streak // 4 + 1, _MOST_SPARES))
+        self._fresh += self._fork(min(self._streak // 4 + 1, _MOST_SPARES))
 
     def take(self, shared: bool) -> Child:
         self._taken_at = time.monotonic()
@@ -64,7 +67,8 @@ class Spares:
             if (child := self._fresh.popleft()).exit_code is None:
                 return child
             child.close()
-        return self._fork(1)[0]
+        self.restock()
+        return self._fresh.popleft()
 
     def reap(self, *busy: Child) -> None:
         """Note the exit code of each child that has ended."""

@@ -6,12 +6,11 @@ own. A job that lasts gives up its place, so all that may run at once soon do.
 
 import asyncio
 import contextlib
-import os
 from collections.abc import AsyncIterator, Callable
-from pathlib import Path
 
-_CORES = os.cpu_count() or 1
-_PLACES = max(2, _CORES // 4)
+from rayflow.worker.cores import CORES, cores_are_busy
+
+_PLACES = max(2, CORES // 4)
 _SHORT_SECONDS = 0.025
 _MOST_SECONDS = 0.25
 """While the cores are busy, a job may be slow only for that, and to start more would slow all further."""
@@ -45,7 +44,7 @@ class Window:
 
         def look() -> None:
             nonlocal timer
-            if self.waiting and loop.time() < began + _MOST_SECONDS and _cores_are_busy():
+            if self.waiting and loop.time() < began + _MOST_SECONDS and cores_are_busy():
                 timer = loop.call_later(_SHORT_SECONDS, look)
             else:
                 leave()
@@ -58,10 +57,3 @@ class Window:
         finally:
             timer.cancel()
             leave()
-
-
-def _cores_are_busy() -> bool:
-    """Whether, at this instant, each has something to run besides this process."""
-    with contextlib.suppress(OSError):  # Only Linux says.
-        return int(Path("/proc/loadavg").read_bytes().split()[3].partition(b"/")[0]) > _CORES
-    return False
