@@ -91,7 +91,7 @@ class Engine:
         """An event about a job that has ended, or that is unknown, changes nothing."""
         self._clock.now = now
         match event:
-            case JobEnded() if event.job_id in self._tries.launched:
+            case JobEnded() if event.job_id in self._tries.launches.out:
                 self._tries.end_launch(event.job_id, event.outcome, event.node)
                 for emission, source in self._tries.emitted:
                     self._assets.emit(emission, source)
@@ -107,13 +107,13 @@ class Engine:
             case TriggerNoted():
                 self._tries.waits.note(event.job_id, event.text)
             case GrantRequested():
-                self._tries.grant(event.job_id, event.node)
+                self._tries.launches.grant(event.job_id, event.node)
             case XComPushed():
-                self._tries.push(event.job_id, event.key, event.value)
+                self._tries.launches.push(event.job_id, event.key, event.value)
             case CommandReceived():
                 self._obey(event)
             case NodeLacked():
-                self._tries.note_lack(event.job_id, event.lack)
+                self._tries.launches.note_lack(event.job_id, event.lack)
             case CapacityChanged():
                 self._tries.queue.resize(self._tries.queue.slots, event.slots)
             case ModeChanged():
@@ -157,11 +157,11 @@ class Engine:
 
     def is_granted(self, job_id: int) -> bool:
         """Whether the job is a live launch with a grant, or a call that has not finished."""
-        return self._tries.is_granted(job_id) or job_id in self._calls.unfinished
+        return self._tries.launches.is_granted(job_id) or job_id in self._calls.unfinished
 
     def live_jobs(self) -> set[int]:
         """The launches that are out."""
-        return {*self._tries.launched, *self._runs.strays.runs}
+        return {*self._tries.launches.out, *self._runs.strays.runs}
 
     def backlog(self, most: int) -> list[Resources]:
         """What the ready tasks ask for that would start now if there were more slots."""

@@ -29,7 +29,7 @@ def check(runs: Runs, tries: Tries, calls: Calls, *, flushed: bool) -> None:
                 blocked = tries.queue.blocker(instance.ticket.claims) or not tries.queue.slots.has_room(1)
                 assert blocked, f"{instance.record} could start"
                 assert instance.record.state is TaskState.SCHEDULED, instance.record
-    assert launched == tries.launched
+    assert launched == tries.launches.out
     assert all(one.is_asleep and one in one.task.run.busy for one in tries.waits.triggers.values())
     assert tries.queue.slots.used == len(launched) + len(runs.strays.runs)
     assert all(limit.used == count for limit, count in used.items())

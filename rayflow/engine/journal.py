@@ -3,7 +3,10 @@
 import itertools
 from typing import Any
 
+from msgspec.structs import replace
+
 from rayflow.engine.clock import Clock
+from rayflow.engine.state import Instance
 from rayflow.model.dags import DagRecord
 from rayflow.model.events import Changes, Stop
 from rayflow.model.jobs import Job
@@ -19,6 +22,7 @@ from rayflow.model.records import (
     Transition,
     TryRecord,
 )
+from rayflow.model.states import TaskState
 from rayflow.model.values import XCom
 
 
@@ -52,6 +56,10 @@ class Journal:
         self.history.append(
             Transition(self._clock.now, key.dag_id, key.run_id, None, UNMAPPED, 0, run.state, run.cause)
         )
+
+    def move(self, instance: Instance, state: TaskState, cause: str, **fields: Any) -> None:
+        instance.record = replace(instance.record, state=state, cause=cause, **fields)
+        self.move_task(instance.record)
 
     def move_task(self, task: TaskRecord) -> None:
         key = task.key

@@ -45,7 +45,7 @@ class Strays:
             launches += [instance.launch] if instance.launch else []
         for launch in launches:
             self._tries.queue.release(launch.claims)
-            self._tries.launched.pop(launch.record.job_id, None)
+            self._tries.launches.out.pop(launch.record.job_id, None)
             self.runs.pop(launch.record.job_id, None)
         self._tries.changed_runs.pop(run, None)
         return [launch.record for launch in launches]

@@ -1,28 +1,28 @@
-"""A task instance from ready to finished: its place in the queue, its launches and its retries."""
+"""A task instance from ready to finished: its place in the queue, and what follows each try."""
 
 from datetime import datetime
 from functools import partial
-from typing import Any
 
 from msgspec.structs import replace
 
 from rayflow.engine.calls import Calls
-from rayflow.engine.causes import CLEARED_TASKS_STOP, NO_FREE_SLOT, NO_FREE_WORKER, NO_NODE
+from rayflow.engine.causes import CLEARED_TASKS_STOP, NO_FREE_SLOT
 from rayflow.engine.claims import Claims
 from rayflow.engine.clock import Clock, later
 from rayflow.engine.journal import Journal
-from rayflow.engine.limits import Claim, ReadyQueue
+from rayflow.engine.launches import Launches
+from rayflow.engine.limits import ReadyQueue
 from rayflow.engine.retries import retry_delay
-from rayflow.engine.state import Instance, Launch, Run
-from rayflow.engine.waits import Waits, time_left
+from rayflow.engine.state import Instance, Run
+from rayflow.engine.waits import Waits
 from rayflow.model.assets import Emission
 from rayflow.model.events import Stop
-from rayflow.model.jobs import Attempt, Ending, Job, Outcome
+from rayflow.model.jobs import Ending, Outcome
 from rayflow.model.keys import TaskKey
-from rayflow.model.records import Callback, LaunchRecord, TryRecord, XComsDropped
+from rayflow.model.records import Callback, TryRecord, XComsDropped
 from rayflow.model.spec import Moment
 from rayflow.model.states import LaunchState, TaskState
-from rayflow.model.values import RETURN_VALUE, Value, XCom
+from rayflow.model.values import RETURN_VALUE, XCom
 
 MAX_RESENDS = 3
 
@@ -53,7 +53,7 @@ class Tries:
         self.claims = Claims(pools, self.queue)
         self.waits = Waits(clock, journal, self.queue, self.claims, self.make_ready)
         self._newly_ready: list[Instance] = []
-        self.launched: dict[int, Instance] = {}
+        self.launches = Launches(clock, journal)
         self.changed_runs: dict[Run, None] = {}
         """Those in which something has ended, and what follows is yet to be worked out."""
         self.emitted: list[tuple[Emission, TaskKey]] = []
@@ -65,7 +65,7 @@ class Tries:
         if instance.launch:
             instance.launch.claims = self.claims.of(instance.task)
             self.queue.take(instance.launch.claims)
-            self.launched[instance.launch.record.job_id] = instance
+            self.launches.out[instance.launch.record.job_id] = instance
             instance.task.run.busy.add(instance)
             if instance.finished:
                 self._journal.stops.append(Stop(instance.launch.record.job_id, instance.record.cause))
@@ -102,7 +102,7 @@ class Tries:
         run.busy.add(instance)
         run.held.add(instance)
         if (instance.record.state, instance.record.cause) != (TaskState.SCHEDULED, cause):
-            self._move(instance, TaskState.SCHEDULED, cause, due_at=None)
+            self._journal.move(instance, TaskState.SCHEDULED, cause, due_at=None)
 
     def reconsider(self, run: Run, pool: str | None = None) -> None:
         """Look again at the run's ready instances, or at those in a pool, since what holds them changed."""
@@ -130,91 +130,18 @@ class Tries:
             if record.try_number and not (wait and wait.record.deferral.method is not None):
                 self._journal.history.append(XComsDropped(record.key))
                 instance.record = replace(record, has_output=False)
-            self._launch(instance, ticket.claims, record.try_number + (wait is None))
+            self.launches.send(instance, ticket.claims, record.try_number + (wait is None))
         # Only those left behind are journaled as scheduled, which saves the others a row.
         for instance in self._newly_ready:
             if instance.ticket and not instance.record.cause.startswith(NO_FREE_SLOT):
                 limit, _ = self.queue.blocker(instance.ticket.claims) or (self.queue.slots, 1)
                 cause = f"{NO_FREE_SLOT}: {limit.name} allows {limit.capacity} at once"
-                self._move(instance, TaskState.SCHEDULED, cause, due_at=None)
+                self._journal.move(instance, TaskState.SCHEDULED, cause, due_at=None)
         self._newly_ready.clear()
 
-    def _launch(
-        self, instance: Instance, claims: tuple[Claim, ...], try_number: int, resent: int = 0, cause: str = ""
-    ) -> None:
-        run, spec, now = instance.task.run, instance.task.node.spec, self._clock.now
-        granted, wait = spec.resources.slot_only, instance.wait
-        self._move(
-            instance,
-            TaskState.RUNNING if granted else TaskState.QUEUED,
-            cause or ("" if granted else NO_FREE_WORKER),
-            try_number=try_number,
-            start_date=instance.record.start_date if wait else now if granted else None,
-            end_date=None,
-            due_at=None,
-            has_output=bool(wait) and instance.record.has_output,
-            output_length=None,
-            skips=(),
-        )
-        job_id = self._journal.new_job_id()
-        record = self._journal.launches[job_id] = LaunchRecord(
-            job_id=job_id,
-            key=instance.record.key,
-            try_number=try_number,
-            state=LaunchState.GRANTED if granted else LaunchState.SENT,
-            sent_at=now,
-            granted_at=now if granted else None,
-            resent=resent,
-        )
-        instance.launch = Launch(record, claims)
-        self.launched[job_id] = instance
-        timeout = time_left(instance, now)
-        work = Attempt(
-            run=run.record, task=instance.record, timeout=timeout, wait=wait.record if wait else None
-        )
-        self._journal.jobs[job_id] = Job(
-            job_id=job_id,
-            work=work,
-            code=run.plan.code,
-            resources=spec.resources,
-            granted=granted,
-            shares_process=spec.isolation == "shared",
-        )
-
-    def is_granted(self, job_id: int) -> bool:
-        instance = self.launched.get(job_id)
-        return bool(instance and instance.launch and instance.launch.record.state is LaunchState.GRANTED)
-
-    def grant(self, job_id: int, node: str) -> None:
-        instance, now = self.launched.get(job_id), self._clock.now
-        if instance and instance.launch and instance.record.state is TaskState.QUEUED:
-            launch = instance.launch
-            launch.record = replace(launch.record, state=LaunchState.GRANTED, granted_at=now, node=node)
-            self._journal.launches[job_id] = launch.record
-            self._move(instance, TaskState.RUNNING, "", start_date=instance.record.start_date or now)
-
-    def note_lack(self, job_id: int, lack: str) -> None:
-        instance, cause = self.launched.get(job_id), f"{NO_NODE} {lack}" if lack else NO_FREE_WORKER
-        if instance and instance.record.state is TaskState.QUEUED and instance.record.cause != cause:
-            self._move(instance, TaskState.QUEUED, cause)
-
-    def push(self, job_id: int, key: str, value: Value) -> None:
-        if not self.is_granted(job_id):
-            return
-        instance = self.launched[job_id]
-        self._journal.history.append(XCom(instance.record.key, key, value))
-        if key == RETURN_VALUE and not instance.finished:
-            instance.record = replace(instance.record, has_output=True)
-            self._journal.tasks[instance.record.key] = instance.record
-
     def end_launch(self, job_id: int, outcome: Outcome, node: str) -> None:
-        instance = self.launched.pop(job_id)
-        launch, instance.launch = instance.launch, None
-        assert launch is not None
+        instance, launch = self.launches.end(job_id, node)
         record = launch.record
-        self._journal.launches[job_id] = replace(
-            record, state=LaunchState.ENDED, ended_at=self._clock.now, node=node or record.node
-        )
         # A launch that had no grant ran no body, however it went missing.
         unstarted = outcome.ending is Ending.NOT_STARTED or (
             outcome.ending is Ending.LOST and record.state is LaunchState.SENT
@@ -222,7 +149,7 @@ class Tries:
         reason = outcome.cause or "no worker took it"
         if unstarted and not instance.finished and record.resent < MAX_RESENDS:
             cause = f"sent again, since it did not start: {reason}"
-            self._launch(instance, launch.claims, record.try_number, record.resent + 1, cause)
+            self.launches.send(instance, launch.claims, record.try_number, record.resent + 1, cause)
             return
         self.queue.release(launch.claims)
         if instance.finished:
@@ -277,7 +204,7 @@ class Tries:
         **dates: datetime | None,
     ) -> None:
         self.waits.drop(instance)
-        self._move(instance, state, cause, **dates)
+        self._journal.move(instance, state, cause, **dates)
         record = instance.record
         self._journal.history.append(
             TryRecord(
@@ -303,7 +230,7 @@ class Tries:
             self._end_try(instance, state, cause, end_date=now, due_at=None)
         else:
             start_date = instance.record.start_date or now
-            self._move(instance, state, cause, start_date=start_date, end_date=now, due_at=None)
+            self._journal.move(instance, state, cause, start_date=start_date, end_date=now, due_at=None)
             self._follow_up(instance, None)
 
     def _follow_up(self, instance: Instance, outcome: Outcome | None) -> None:
@@ -330,7 +257,3 @@ class Tries:
         instance.task.run.busy.add(instance)
         due_at = instance.record.due_at or self._clock.now
         instance.timer = self._clock.call_at(due_at, partial(self.make_ready, instance))
-
-    def _move(self, instance: Instance, state: TaskState, cause: str, **fields: Any) -> None:
-        instance.record = replace(instance.record, state=state, cause=cause, **fields)
-        self._journal.move_task(instance.record)

@@ -86,5 +86,5 @@ def _unpickle(code: Code, bundle: Bundle, folder: Path, root: Path) -> tuple[dic
 
 
 def _pinned_folders(sources: PinnedSources, file: str, *searched: str) -> list[str]:
-    copies = (sources.copy_of(absolute(folder)) for folder in (Path(file).parent, *searched))
+    copies = (sources.copy_of(absolute(folder)) for folder in (str(Path(file).parent), *searched))
     return [str(copy) for copy in copies if copy is not None]

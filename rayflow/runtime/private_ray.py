@@ -16,6 +16,7 @@ from unittest import mock
 import psutil
 
 from rayflow.model.errors import RayflowError
+from rayflow.runtime import minimal_agent
 
 _OBJECT_STORE_BYTES = 1 << 30
 
@@ -61,7 +62,28 @@ def starting(scratch: Path) -> Iterator[None]:
 
     # `ray.init` has no switch for these three, which take a quarter of its time and serve nothing here.
     unneeded = dict.fromkeys(("start_api_server", "start_monitor", "start_log_monitor"), mock.DEFAULT)
-    with mock.patch.multiple(Node, create=True, **unneeded):
+    with mock.patch.multiple(Node, create=True, **unneeded), _minimal_agent():
+        yield
+
+
+@contextlib.contextmanager
+def _minimal_agent() -> Iterator[None]:
+    """It only saves memory, so a Ray that starts its agent in another way is left to do so."""
+    from ray._private import services, utils
+
+    name = "_build_python_executable_command_memory_profileable"
+    if (python_for := getattr(services, name, None)) is None:
+        yield
+        return
+
+    def command(component: str, *arguments: object, **options: object) -> list[str]:
+        ours = ["-P", "-m", minimal_agent.__name__] if component == "dashboard_agent" else []
+        return [*python_for(component, *arguments, **options), *ours]
+
+    with (
+        mock.patch.object(services, name, command),
+        mock.patch.object(utils, "get_dashboard_dependency_error", ImportError),
+    ):
         yield
 
 

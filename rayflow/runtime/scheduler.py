@@ -1,4 +1,7 @@
-"""The scheduler actor."""
+"""The scheduler actor.
+
+Ray imports this module into every process that calls the actor, so it imports the services late.
+"""
 
 import contextlib
 import functools
@@ -7,7 +10,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 import ray
@@ -21,19 +24,13 @@ from rayflow.model.records import LogChunk
 from rayflow.model.requests import any_request
 from rayflow.runtime.blobs import Keeping
 from rayflow.runtime.names import actor, names_of
-from rayflow.runtime.runner import RayRunner
-from rayflow.services import submitters
 from rayflow.services.callers import Caller, Callers
-from rayflow.services.figures import Figures
-from rayflow.services.heartbeat import beating
 from rayflow.services.outages import patiently
-from rayflow.services.rivals import Rivals
-from rayflow.services.scheduler import Scheduler
-from rayflow.services.service_logs import configure_logging
-from rayflow.settings import Settings
-from rayflow.store import Store
 from rayflow.worker.collector import collect_seldom
 from rayflow.worker.tree import this_machine
+
+if TYPE_CHECKING:
+    from rayflow.settings import Settings
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -55,7 +52,7 @@ class SchedulerActor:
 
     def __init__(
         self,
-        settings: Settings,
+        settings: "Settings",
         name: str,
         dispatcher: str,
         host: Caller | None,
@@ -63,6 +60,13 @@ class SchedulerActor:
         always_on: bool,
     ) -> None:
         """`host` is the environment that a local instance began in; a cluster has none."""
+        from rayflow.runtime.runner import RayRunner
+        from rayflow.services.figures import Figures
+        from rayflow.services.rivals import Rivals
+        from rayflow.services.scheduler import Scheduler
+        from rayflow.services.service_logs import configure_logging
+        from rayflow.store import Store
+
         configure_logging(settings, "scheduler")
         node = ray.get_runtime_context().get_node_id()
         self._service = Service("scheduler", name, node, os.getpid(), this_machine())
@@ -106,6 +110,8 @@ class SchedulerActor:
 
     def serve(self, version: str, method: str, arguments: bytes) -> bytes | None:
         """For a program that submits runs and has no way to the database. A standby answers too."""
+        from rayflow.services import submitters
+
         return _reply(lambda: submitters.serve(self._store, version, method, arguments))
 
     def blob_places(self) -> BlobPlaces:
@@ -132,6 +138,8 @@ class SchedulerActor:
         self._loop.join()
 
     def _run(self) -> None:
+        from rayflow.services.heartbeat import beating
+
         try:
             with beating(self._store, self._live_services, self._figures.text):
                 self._scheduler.run()

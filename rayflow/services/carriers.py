@@ -1,7 +1,8 @@
-"""What the dispatcher knows of each Ray task that it owns, and of each node."""
+"""What the dispatcher knows of each Ray task that it owns and of each node, and which takes the next jobs."""
 
 import asyncio
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 from rayflow.model.dispatch import Node
@@ -32,8 +33,12 @@ class Carrier:
         """One that has a job with no grant polls before it asks for that."""
         return self.arrived or all(job.granted for job in self.jobs.values())
 
+    @property
+    def listens(self) -> bool:
+        return self.listening is not None and not self.listening.done()
+
     def wake(self) -> None:
-        if self.listening is not None and not self.listening.done():
+        if self.listening is not None and self.listens:
             self.listening.set_result(None)
 
 
@@ -55,8 +60,34 @@ class NodeState:
     def load(self) -> int:
         return sum(len(carrier.jobs) for carrier in self.carriers)
 
+    def takers(self) -> list[Carrier | None]:
+        """Idle carriers and free warm workers, which are `None`, or failing those the busy carriers."""
+        listening = [carrier for carrier in self.carriers if carrier.listens]
+        if (free := self.warm_workers - len(self.carriers)) <= 0:
+            return [*listening]
+        return [*(carrier for carrier in listening if not carrier.jobs), *[None] * free]
 
-def level(loads: list[int], count: int) -> list[int]:
+
+def share_out(
+    count: int, nodes: Collection[NodeState], recently: float, slots: int | None
+) -> Iterator[tuple[NodeState, Carrier | None, int]]:
+    """Who takes how many of `count` jobs, with no more than `slots` on a node. Some jobs may be left."""
+    # Ray takes a minute to give up on a frozen node, and each job sent there meanwhile would lose a try.
+    answering = [node for node in nodes if node.answers(since=recently)]
+    emptiest_first = sorted(answering or nodes, key=lambda node: node.load)
+    for nodes_left, node in zip(range(len(emptiest_first), 0, -1), emptiest_first, strict=True):
+        if not count:
+            return
+        share, takers = math.ceil(count / nodes_left), node.takers()
+        share = share if slots is None else min(share, slots - node.load)
+        loads = [len(carrier.jobs) if carrier else 0 for carrier in takers]
+        for carrier, taken in zip(takers, _level(loads, share), strict=True):
+            if taken:
+                count -= taken
+                yield node, carrier, taken
+
+
+def _level(loads: list[int], count: int) -> list[int]:
     """How many of `count` more jobs each gets, if each job goes to the one with the least."""
     shares = [0] * len(loads)
     for _ in range(count if loads else 0):

@@ -5,7 +5,6 @@ It holds a job from the scheduler's order until the scheduler says that the job'
 
 import asyncio
 import itertools
-import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from rayflow.model.dispatch import Adoption, Assignment, News, Node, Orders, Pol
 from rayflow.model.events import JobEnded, Stop
 from rayflow.model.jobs import Attempt, Ending, Job, Outcome
 from rayflow.model.spec import Resources
-from rayflow.services.carriers import Carrier, NodeState, level
+from rayflow.services.carriers import Carrier, NodeState, share_out
 from rayflow.services.placement import (
     fits_any,
     general_nodes,
@@ -24,6 +23,7 @@ from rayflow.services.placement import (
     with_queue_as_tag,
 )
 from rayflow.services.stranded import Stranded
+from rayflow.services.unsettled import Unsettled
 
 _REDELIVERY_SECONDS = 1.0
 _NO_RESOURCES = Resources()
@@ -72,8 +72,9 @@ class Dispatcher:
         self._carriers: dict[int, Carrier] = {}
         self._waiting: dict[int, Job] = {}
         self._carried: dict[int, Carrier] = {}
-        self._unsettled: dict[int, tuple[float, Result]] = {}
-        """Results, each with the time at which to send it to the scheduler (again)."""
+        self._unsettled = Unsettled(
+            lambda results: cluster.deliver(self._scheduler, results), _REDELIVERY_SECONDS
+        )
         self._stopped: dict[int, Stop] = {}
 
     def adopt(self, generation: int, scheduler: str) -> Adoption | None:
@@ -83,7 +84,7 @@ class Dispatcher:
         self._generations.add(generation)
         self._scheduler = scheduler
         self._survey()
-        held = self._waiting.keys() | self._carried.keys() | self._unsettled.keys()
+        held = self._waiting.keys() | self._carried.keys() | self._unsettled.job_ids
         return Adoption(frozenset(held), frozenset(self._generations), self.slots)
 
     @property
@@ -113,9 +114,10 @@ class Dispatcher:
             return
         for job_id in orders.settled:
             self._release(job_id)
-            self._unsettled.pop(job_id, None)
+        self._unsettled.settle(orders.settled)
+        holdings = (self._waiting, self._carried, self._unsettled.job_ids)
         for job in orders.jobs:
-            if not any(job.job_id in held for held in (self._waiting, self._carried, self._unsettled)):
+            if not any(job.job_id in held for held in holdings):
                 self._accept(job)
         for stop in orders.stops:
             self._stop(stop)
@@ -164,7 +166,7 @@ class Dispatcher:
             if carrier.may_have_started and now > carrier.heard_at + self._policy.longest_silence:
                 carrier.cancel()
                 self._on_end(carrier, Loss("its Ray worker fell silent", node_lives=False))
-        self._deliver([job_id for job_id, (due, _) in self._unsettled.items() if due <= now])
+        self._unsettled.send(self._unsettled.due_by(now))
         self._place()
 
     def _survey(self) -> None:
@@ -209,33 +211,19 @@ class Dispatcher:
             self._submit([job], None, kept_to_general_nodes(resources, self.all_nodes))
 
     def _place(self) -> None:
-        """Give the waiting jobs to idle carriers and free warm workers or, failing those, to busy ones."""
         if not self._waiting:
             return
-        # Ray takes a minute to give up on a frozen node, and each job sent there meanwhile would lose a try.
         recently = time.monotonic() - self._policy.lease / 3
-        answering = [node for node in self._nodes.values() if node.answers(since=recently)]
-        nodes = sorted(answering or self._nodes.values(), key=lambda node: node.load)
-        for nodes_left, node in zip(range(len(nodes), 0, -1), nodes, strict=True):
-            if not self._waiting:
-                return
-            free = node.warm_workers - len(node.carriers)
-            share = math.ceil(len(self._waiting) / nodes_left)
-            # The scheduler keeps the total within the slots, but on a cluster it hears late that they fell.
-            share = share if self._local else min(share, self._node_slots - node.load)
-            open_ones = [c for c in node.carriers if c.listening is not None and not c.listening.done()]
-            takers = [*(c for c in open_ones if not c.jobs), *[None] * free] if free > 0 else [*open_ones]
-            loads = [len(carrier.jobs) if carrier else 0 for carrier in takers]
-            for carrier, count in zip(takers, level(loads, min(share, len(self._waiting))), strict=True):
-                if not count:
-                    continue
-                jobs = [self._waiting.pop(job_id) for job_id in list(itertools.islice(self._waiting, count))]
-                if carrier is None:
-                    self._submit(jobs, node)
-                else:
-                    self._load(carrier, jobs)
-                    carrier.extra += jobs
-                    carrier.wake()
+        # The scheduler keeps the total within the slots, but on a cluster it hears late that they fell.
+        slots = None if self._local else self._node_slots
+        for node, carrier, count in share_out(len(self._waiting), self._nodes.values(), recently, slots):
+            jobs = [self._waiting.pop(job_id) for job_id in list(itertools.islice(self._waiting, count))]
+            if carrier is None:
+                self._submit(jobs, node)
+            else:
+                self._load(carrier, jobs)
+                carrier.extra += jobs
+                carrier.wake()
 
     def _load(self, carrier: Carrier, jobs: list[Job]) -> None:
         for job in jobs:
@@ -309,24 +297,18 @@ class Dispatcher:
     def _end(self, jobs: list[Job], ending: Ending, cause: str, delay: float = 0) -> None:
         for job in jobs:
             self._release(job.job_id)
-            result = Result(JobEnded(job.job_id, Outcome(ending=ending, cause=cause)))
-            self._unsettled[job.job_id] = (time.monotonic() + delay, result)
-        if delay <= 0:
-            self._deliver([job.job_id for job in jobs])
+        results = [Result(JobEnded(job.job_id, Outcome(ending=ending, cause=cause))) for job in jobs]
+        if delay > 0:
+            self._unsettled.keep(results, delay)
+        else:
+            self._unsettled.send(results)
 
     def _keep(self, results: list[Result], carrier: Carrier) -> None:
         """The scheduler has these already, unless it died. They go to it again unless it settles them."""
         for result in results:
             if result.ended.job_id in carrier.jobs:
                 self._release(result.ended.job_id)
-                self._unsettled[result.ended.job_id] = (time.monotonic() + _REDELIVERY_SECONDS, result)
-
-    def _deliver(self, job_ids: list[int]) -> None:
-        results = [self._unsettled[job_id][1] for job_id in job_ids]
-        for result in results:
-            self._unsettled[result.ended.job_id] = (time.monotonic() + _REDELIVERY_SECONDS, result)
-        if results:
-            self._cluster.deliver(self._scheduler, results)
+                self._unsettled.keep([result])
 
     def _release(self, job_id: int) -> None:
         self._stopped.pop(job_id, None)

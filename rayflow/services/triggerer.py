@@ -5,6 +5,7 @@ module names collide. One that blocks or crashes its process is named in its log
 """
 
 import asyncio
+import math
 import time
 from collections import defaultdict
 from collections.abc import Coroutine
@@ -21,6 +22,7 @@ from rayflow.model.jobs import Ending, Job, Outcome, log_chunk
 from rayflow.model.records import LogChunk
 from rayflow.model.requests import NoteTrigger
 from rayflow.services.trigger_hosts import TriggerHost
+from rayflow.services.unsettled import Unsettled
 from rayflow.worker.tree import describe_exit
 from rayflow.worker.trigger_wire import Happenings, Instructions
 from rayflow.worker.wire import Start
@@ -65,7 +67,7 @@ class Triggerer:
         self._generation = 0
         self._held: dict[int, _Held] = {}
         self._stopping: set[int] = set()
-        self._unsettled: dict[int, tuple[float, Result]] = {}
+        self._unsettled = Unsettled(link.report, _REDELIVERY_SECONDS)
         self._shared: dict[bytes, TriggerHost] = {}
         self._chores: set[asyncio.Task[object]] = set()
         self._unlogged: list[LogChunk] = []
@@ -77,7 +79,7 @@ class Triggerer:
         if generation < self._generation:
             return None
         self._generation, self._link.scheduler = generation, scheduler
-        return frozenset(self._held.keys() | self._unsettled.keys())
+        return frozenset(self._held.keys() | self._unsettled.job_ids)
 
     @property
     def generation(self) -> int:
@@ -86,15 +88,14 @@ class Triggerer:
     def obey(self, orders: TriggerOrders) -> None:
         if orders.generation != self._generation:
             return
-        for job_id in (*orders.settled, *orders.stops, *orders.dropped):
-            self._unsettled.pop(job_id, None)
+        self._unsettled.settle((*orders.settled, *orders.stops, *orders.dropped))
         for job_id in self._held.keys() & orders.dropped:
             self._release(job_id).send(Instructions(drops=[job_id]))
         for sample, jobs in orders.groups:
             fresh = {
                 each: job
                 for each, job in jobs.items()
-                if each not in self._held and each not in self._unsettled
+                if each not in self._held and each not in self._unsettled.job_ids
             }
             host = self._shared_host(sample)
             self._held.update((job_id, _Held(job, host)) for job_id, job in fresh.items())
@@ -125,7 +126,7 @@ class Triggerer:
                 each for each in self._stopping if now > self._held[each].stopped_at + self._policy.kill_grace
             ]
             self._finish(dict.fromkeys(overdue, Outcome(ending=Ending.FAILED, cause="it was stopped")))
-            self._deliver([result for due, result in self._unsettled.values() if due <= now])
+            self._unsettled.send(self._unsettled.due_by(now))
 
     def _shared_host(self, sample: Job) -> TriggerHost:
         assert isinstance(sample.work, Watch)
@@ -227,9 +228,9 @@ class Triggerer:
             self._release(job_id)
         if results and self._logging:
             # Their earlier lines must get there first. `_write_logs` sends these on.
-            self._unsettled.update((result.ended.job_id, (0, result)) for result in results)
+            self._unsettled.keep(results, delay=-math.inf)
         else:
-            self._deliver(results)
+            self._unsettled.send(results)
 
     def _release(self, job_id: int) -> TriggerHost:
         host = self._held.pop(job_id).host
@@ -238,12 +239,6 @@ class Triggerer:
         if host.alone:
             host.kill()
         return host
-
-    def _deliver(self, results: list[Result]) -> None:
-        due = time.monotonic() + _REDELIVERY_SECONDS
-        self._unsettled.update((result.ended.job_id, (due, result)) for result in results)
-        if results:
-            self._link.report(results)
 
     def _chunk(self, job_id: int, data: bytes) -> LogChunk | None:
         held = self._held[job_id]
@@ -265,8 +260,8 @@ class Triggerer:
     async def _write_logs(self) -> None:
         while self._unlogged:
             chunks, self._unlogged = self._unlogged, []
-            waiting = [result for due, result in self._unsettled.values() if not due]
+            waiting = self._unsettled.due_by(-math.inf)
             await self._link.log(chunks)
-            self._deliver(waiting)
+            self._unsettled.send(waiting)
         self._logging = False
-        self._deliver([result for due, result in self._unsettled.values() if not due])
+        self._unsettled.send(self._unsettled.due_by(-math.inf))
