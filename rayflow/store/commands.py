@@ -14,6 +14,8 @@ from rayflow.store.database import Database
 from rayflow.store.doorbell import Doorbell
 
 _LONGEST_ID = 250
+_COLUMNS = tables.command.c
+_PENDING = select(_COLUMNS.id, _COLUMNS.body).where(tables.COMMAND_IS_PENDING).order_by(_COLUMNS.id)
 
 
 class Commands:
@@ -40,13 +42,12 @@ class Commands:
         self._database.change(finish.returning(tables.command.c.id))
 
     def pending(self) -> list[tuple[int, Command]]:
-        columns = tables.command.c
-        query = select(columns.id, columns.body).where(tables.COMMAND_IS_PENDING).order_by(columns.id)
-        return [(row.id, msgspec.convert(row.body, Command)) for row in self._database.fetch(query)]
+        return [(row.id, msgspec.convert(row.body, Command)) for row in self._database.fetch(_PENDING)]
 
     def result(self, command_id: int) -> CommandFinished | None:
-        columns = tables.command.c
-        rows = self._database.fetch(select(columns.error).where(columns.id == command_id, columns.finished))
+        rows = self._database.fetch(
+            select(_COLUMNS.error).where(_COLUMNS.id == command_id, _COLUMNS.finished)
+        )
         return CommandFinished(command_id, rows[0].error) if rows else None
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from rayflow.loader import ship_file
+from rayflow.loader.sources import PinnedSources
 from tests.loader.trees import dag_file, evaluate, write
 
 
@@ -56,3 +57,18 @@ except OSError: pass
     shipment = ship(tmp_path, body, **{"conf.json": "{}", "lib.py": "", "jobs/a.yml": ""})
     change = f"pathlib.Path({str(tmp_path / changed)!r}).write_text('#')"
     assert evaluate(shipment, f"opened.is_stale(), {change}, opened.is_stale()") == [False, 1, stale]
+
+
+def test_kept_bytecode_serves_only_the_source_that_it_was_made_from(tmp_path):
+    def value():
+        names = {}
+        exec(PinnedSources(tmp_path, tmp_path / "copy", True, tmp_path / "kept").compile(file), names)
+        return names["value"]
+
+    (file := tmp_path / "a.py").write_text("value = 1")
+    assert (value(), value()) == (1, 1)
+    file.write_text("value = 2")
+    assert (value(), len(list((tmp_path / "kept").iterdir()))) == (2, 2)
+    for kept in (tmp_path / "kept").iterdir():
+        kept.write_bytes(b"")
+    assert value() == 2

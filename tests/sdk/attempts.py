@@ -53,9 +53,9 @@ class Bench:
                     and (indexes is None or task.map_index in indexes)
                 ]
 
-    def attempt(self, task_id=None, **attempt):
+    def attempt(self, task_id=None, map_index=-1, **attempt):
         """Run a task, by default the last that was made, and return its outcome."""
-        self.current = self.key(task_id or self.dag.task_ids[-1])
+        self.current = self.key(task_id or self.dag.task_ids[-1], map_index)
         record = TaskRecord(key=self.current, try_number=1)
         outcome = run_attempt(self.dag, Attempt(run=self.run, task=record, **attempt), self.ask)
         self.xcoms.update({(self.current, key): value for key, value in outcome.xcoms.items()})

@@ -279,6 +279,23 @@ def test_warming_up_runs_no_user_code():
     assert calls == []
 
 
+def test_a_mapped_function_gets_the_same_operator_after_warming_up():
+    def body(day, size, label, region):
+        own = get_current_context()["task"]
+        return [day, size, label, region, list(own.op_kwargs), own.retries, own.pool, own.task_id]
+
+    def results(warm):
+        with DAG("d", default_args={"region": "eu", "retries": 3}) as dag:
+            mapped = task(body).partial(label="{{ run_id }}").expand(day=["{{ ds }}", "x"], size=[1, 2])
+        mapped.operator.pool = "set later"
+        if warm:
+            prepare(dag)
+        return [Bench(dag).result(map_index=index) for index in (3, 0, 1)]
+
+    assert results(warm=True) == results(warm=False)
+    assert results(warm=True)[0][:4] == ["x", 2, "run", "eu"]
+
+
 AFTER_WARMING_UP = """
 import sys, threading
 from rayflow import DAG, Param, task
