@@ -26,6 +26,13 @@ _POSTGRES_OPTIONS = {
 _SQLITE_BUSY_SECONDS = 30
 
 
+class _InMemory(sqlite3.Connection):
+    """It lasts for as long as the result of a `dag.test()` is held, so nobody else can close it."""
+
+    def __del__(self) -> None:
+        self.close()
+
+
 class Database:
     """Statements commit one by one, unless they are in `transaction` or `consistent_view`."""
 
@@ -71,7 +78,7 @@ class Database:
 
     @classmethod
     def in_memory(cls) -> "Database":
-        return cls(_sqlite_engine(":memory:", poolclass=StaticPool), "in memory")
+        return cls(_sqlite_engine(":memory:", _InMemory, poolclass=StaticPool), "in memory")
 
     def fetch(self, statement: Executable) -> Sequence[Any]:
         with self._connect() as connection:
@@ -132,11 +139,11 @@ class Database:
                 raise
 
 
-def _sqlite_engine(file: str, **options: Any) -> Engine:
+def _sqlite_engine(file: str, kind: type[sqlite3.Connection] = sqlite3.Connection, **options: Any) -> Engine:
     engine = create_engine(
         URL.create("sqlite", database=file),
         isolation_level="AUTOCOMMIT",
-        connect_args={"timeout": _SQLITE_BUSY_SECONDS, "check_same_thread": False},
+        connect_args={"timeout": _SQLITE_BUSY_SECONDS, "check_same_thread": False, "factory": kind},
         **options,
     )
 

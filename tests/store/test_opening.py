@@ -1,3 +1,4 @@
+import gc
 import subprocess
 import sys
 
@@ -89,6 +90,13 @@ def test_an_unusable_database_is_named_without_its_password(home):
         with pytest.raises(DatabaseUnavailableError, match=r"127\.0\.0\.1|notes|folder") as caught:
             Store.open(url, home)
         assert "hunter" not in str(caught.value)
+
+
+def test_a_store_in_memory_may_be_dropped_unclosed(recwarn):
+    """Python warns of an unclosed SQLite connection from 3.13 on."""
+    Store.in_memory().journal.snapshot()
+    gc.collect()
+    assert not recwarn.list
 
 
 def test_a_full_disk_writes_nothing_and_can_be_outlived(home):
