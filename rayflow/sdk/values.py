@@ -25,6 +25,8 @@ _WHOLE = frozenset({str, bool, type(None)})
 _LARGEST_INT = 2**63
 _LONGEST_TEXT = 256 << 20
 """Unlike a blob, it passes through the scheduler."""
+_LONGEST_SEALED = 32 << 20
+"""It goes in its task's commit, and Postgres takes a commit of at most 1 GB."""
 _INLINE = Inline()
 
 # Escaped to ASCII, so that text with a lone surrogate, as file names can have, survives too.
@@ -43,6 +45,11 @@ def encode(obj: object, packer: Packer = _INLINE) -> Value:
             "give it as bytes, an array or a table, which can be far larger"
         )
     secrets = tuple(one for one in masking.known() if _write(one)[1:-1] in text)
+    if secrets and len(text) > _LONGEST_SEALED:
+        raise ValueError(
+            f"the value holds a secret and takes {len(text):,} bytes as JSON, over the limit of "
+            f"{_LONGEST_SEALED:,} for one that is stored encrypted; leave the secret out of it"
+        )
     blob = packer.draft.name if packer.draft and packer.draft.name in text else None
     return Value(CODEC, text.encode(), secrets, blob)
 

@@ -12,6 +12,7 @@ from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from rayflow.model.commands import ReportAsset
+from rayflow.model.dispatch import Result
 from rayflow.model.errors import DatabaseUnavailableError, NotLeaderError, RayflowError
 from rayflow.model.events import GrantRequested, ModeChanged, TriggerNoted, XComPushed
 from rayflow.model.leader import Holder
@@ -42,6 +43,8 @@ log = logging.getLogger(__name__)
 _BACKSTOP_SECONDS = 2
 """How soon a command is seen if its wake-up is lost."""
 _ARCHIVE_SECONDS = 5.0
+_MOST_BYTES = 64 << 20
+"""Past this much in values and logs, the rest waits for the next commit."""
 
 
 class RunnerLostError(Exception):
@@ -102,7 +105,8 @@ class Scheduler:
                 log.warning("not leading: %s", error)
             self._generation = None
             self._stopping.wait(self._settings.leader_lease / 24)
-            _turn_away(self._drain())
+            while waiting := self._drain():
+                _turn_away(waiting)
 
     def stop(self) -> None:
         """Make `run` give up the lead and return."""
@@ -192,10 +196,10 @@ class Scheduler:
 
     def _drain(self, patience: float = 0) -> list[Message | Exception]:
         """Whatever arrived during the last commit goes in the next one."""
-        batch = []
+        batch, size = [], 0
         with contextlib.suppress(queue.Empty):
             batch.append(self._inbox.get(timeout=min(patience, 3600)))
-            while True:
+            while (size := size + _size_of(batch[-1])) < _MOST_BYTES:
                 batch.append(self._inbox.get_nowait())
         return batch
 
@@ -234,6 +238,16 @@ class Scheduler:
             except NotLeaderError as error:
                 if generation == self._generation:
                     self.post(error)
+
+
+def _size_of(message: Message | Exception) -> int:
+    match message:
+        case Result(ended, last_lines):
+            values = sum(len(value.data) for value in ended.outcome.xcoms.values())
+            return values + len(last_lines.data if last_lines else b"")
+        case Question(XComPushed(value=value)):
+            return len(value.data)
+    return 0
 
 
 def _turn_away(messages: list[Message | Exception]) -> None:
