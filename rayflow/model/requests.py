@@ -152,6 +152,9 @@ class GetContents(Request[dict[str, bytes]], frozen=True):
 
 def any_request() -> Any:
     """The union of all requests, to decode one with."""
+    # A subclass is known only once its module has been imported.
+    from rayflow.model import blobs, entries, secrets  # noqa: F401
+
     return typing.Union[tuple(Request.__subclasses__())]  # noqa: UP007
 
 
