@@ -1,5 +1,6 @@
 """What about a Ray cluster, which somebody else may have made, puts one of rayflow's promises at risk."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,6 +11,8 @@ from ray._private.state import state
 from ray.exceptions import RayError
 
 import rayflow
+from rayflow.model.code import digest
+from rayflow.sdk.configuration import configuration_file
 from rayflow.services.placement import NODE_ID
 from rayflow.worker.links import PRIVATE_VARIABLES
 
@@ -17,6 +20,7 @@ _PATIENCE_SECONDS = 30
 _MONITOR = "memory_monitor_refresh_ms"
 _HEAD = "node:__internal_head__"
 _NODES_NAMED = 3
+_Answer = tuple[str | None, str | None, list[str], str | None]
 
 
 def find_risks() -> list[str]:
@@ -48,8 +52,8 @@ def _risks_of_nodes(nodes: list[dict[str, Any]]) -> list[str]:
     places = defaultdict[str, list[str]](list)
     for node, answer in zip(nodes, asked, strict=True):
         try:
-            version, own_monitor, secrets = ray.get(answer, timeout=0)
-            found = list(_judge(version, own_monitor if monitor is None else monitor, secrets))
+            version, own_monitor, secrets, options = ray.get(answer, timeout=0)
+            found = list(_judge(version, own_monitor if monitor is None else monitor, secrets, options))
         except RayError:
             ray.cancel(answer)
             found = ["a trial task gave no answer on {}, so nothing is known of it; see: ray status"]
@@ -58,23 +62,32 @@ def _risks_of_nodes(nodes: list[dict[str, Any]]) -> list[str]:
     return [risk.format(_some(addresses)) for risk, addresses in places.items()]
 
 
-def _make_probe() -> Callable[[], tuple[str | None, str | None, list[str]]]:
+def options_digest() -> str:
+    """Of the `airflow.cfg` that DAG code reads on this node. The file itself may hold secrets."""
+    try:
+        return digest(configuration_file().read_bytes())
+    except OSError:
+        return ""
+
+
+def _make_probe() -> Callable[[], _Answer]:
     """A nested function travels by value, so it runs on a node that lacks rayflow."""
 
-    def probe() -> tuple[str | None, str | None, list[str]]:
+    def probe() -> _Answer:
         import importlib
         import os
 
-        try:
+        version = options = None
+        with contextlib.suppress(ImportError, AttributeError):
             version = importlib.import_module("rayflow").__version__
-        except ImportError:
-            version = None
-        return version, os.environ.get(f"RAY_{_MONITOR}"), sorted(os.environ.keys() & PRIVATE_VARIABLES)
+            options = importlib.import_module("rayflow.runtime.risks").options_digest()
+        secrets = sorted(os.environ.keys() & PRIVATE_VARIABLES)
+        return version, os.environ.get(f"RAY_{_MONITOR}"), secrets, options
 
     return probe
 
 
-def _judge(version: str | None, monitor: object, secrets: list[str]) -> Iterator[str]:
+def _judge(version: str | None, monitor: object, secrets: list[str], options: str | None) -> Iterator[str]:
     if version != rayflow.__version__:
         has = f"rayflow {version}" if version else "no rayflow"
         yield f"Ray's Python has {has} on {{}}, where tasks may fail; install rayflow {rayflow.__version__}"
@@ -87,6 +100,11 @@ def _judge(version: str | None, monitor: object, secrets: list[str]) -> Iterator
         yield (
             f"Ray was started with {' and '.join(secrets)} in its environment on {{}}, where any Ray task "
             "can read that; give it to rayflow start alone"
+        )
+    if options not in (None, options_digest()):
+        yield (
+            "tasks on {} do not read the airflow.cfg that DAG files are loaded with here, so its settings do "
+            "not hold for them; put the same file in the home that Ray was started with there"
         )
 
 

@@ -95,8 +95,13 @@ def airflow_home() -> Path:
     return Path(os.environ.get("AIRFLOW_HOME") or os.environ.get("RAYFLOW_HOME") or "~/rayflow").expanduser()
 
 
+def configuration_file() -> Path:
+    """It may not exist."""
+    return _file(*map(os.environ.get, ("AIRFLOW_CONFIG", "AIRFLOW_HOME", "RAYFLOW_HOME", "HOME")))
+
+
 def _from_file() -> Sections:
-    file = _file(*map(os.environ.get, ("AIRFLOW_CONFIG", "AIRFLOW_HOME", "RAYFLOW_HOME", "HOME")))
+    file = configuration_file()
     try:
         status = file.stat()
     except (FileNotFoundError, NotADirectoryError):

@@ -38,6 +38,8 @@ def _started(postgres, tmp_path_factory):
     head = {"num_cpus": 0, "env_vars": {"RAY_NODE": "head"}, "_system_config": {"enable_autoscaler_v2": True}}
     with ray_cluster(**head) as cluster, pytest.MonkeyPatch.context() as patch:
         careless = {"RAY_memory_monitor_refresh_ms": "250", "RAYFLOW_FERNET_KEY": "left here"}
+        careless["AIRFLOW_CONFIG"] = str(options := tmp_path_factory.mktemp("node") / "airflow.cfg")
+        options.write_text("[own]\nonly = here\n")
         cluster.add_node(num_cpus=2, env_vars={"RAY_NODE": "general", **careless})
         variables = cluster.variables | {
             "RAYFLOW_HOME": str(tmp_path_factory.mktemp("head")),
@@ -67,7 +69,8 @@ def cluster(_started, home, monkeypatch, tmp_path):
 
 
 def test_start_says_what_about_the_cluster_is_a_risk(cluster):
-    monitor, secret = cluster.started.stderr.splitlines()
+    monitor, secret, options = cluster.started.stderr.splitlines()
+    assert "airflow.cfg" in options
     assert "RAY_memory_monitor_refresh_ms=0" in monitor
     assert "RAYFLOW_FERNET_KEY" in secret and "left here" not in secret
 
