@@ -105,9 +105,12 @@ class Carrier:
     def _collect(self) -> None:
         for job_id in [job_id for job_id, task in self._running.items() if task.done()]:
             self._running.pop(job_id).result()
-        # A job that shares a process ends in less time than a report takes.
-        left = self._window.waiting + self._shares * self._window.placed
-        if len(self._unreported) > _ENDED_TO_LEFT * left:
+        window = self._window
+        if self._shares:  # Such a job ends in less time than a report takes.
+            is_due = not (window.waiting or window.placed)
+        else:
+            is_due = len(self._unreported) > _ENDED_TO_LEFT * window.waiting
+        if self._unreported and is_due:
             self._report()
         elif self._unreported and self._linger is None:
             self._linger = asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._report)
