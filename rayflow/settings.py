@@ -9,8 +9,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, ValidationError, model_validator
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from rayflow.model.dialects import AirflowVersion, version_from_setting
 from rayflow.model.errors import RayflowError
@@ -53,10 +61,10 @@ _Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _Size = Annotated[ByteSize, Field(gt=0), AfterValidator(int)]
 
 
-class Settings(BaseSettings):
+class Settings(BaseModel):
     """Made by `load_settings`. `Settings(...)` holds its arguments and the defaults, and reads nothing."""
 
-    model_config = SettingsConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+    model_config = ConfigDict(frozen=True, validate_default=True, extra="forbid", hide_input_in_errors=True)
 
     home: _Folder = Field(Path(_DEFAULT_HOME), description="The folder of rayflow.toml and of local state.")
     database_url: Annotated[str, AfterValidator(_normalise_url)] = Field(
@@ -166,19 +174,8 @@ class Settings(BaseSettings):
         home = _absolute(given.get("home", _DEFAULT_HOME))
         return {"database_url": f"sqlite:///{home / 'rayflow.db'}", "dags_folder": home / "dags", **given}
 
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        # The library's sources pass over unknown variables, and cannot say where a bad value came from.
-        return (init_settings,)
 
-
+# Not pydantic-settings, which passes over unknown variables and cannot say where a bad value came from.
 class _Given(NamedTuple):
     field: str
     value: object

@@ -162,6 +162,9 @@ def _reply(call: Callable[[], object]) -> bytes | None:
         answer = _unless_unable(lambda: _encode(call()))
     except RayflowError as error:
         return _encode(Reply(refusal=str(error)))
+    except Exception as error:  # To ask again would not help, and the carrier has other jobs.
+        log.exception("a request failed")
+        return _encode(Reply(refusal=f"the scheduler could not answer ({type(error).__name__}); see its log"))
     return answer and _encode(Reply(answer))
 
 

@@ -200,7 +200,8 @@ def template_leaves(owner: object) -> Iterator[object]:
             if isinstance(value, dict):
                 pending.extend(value.values())
             elif isinstance(value, list | tuple | set):
-                pending.extend(value)
+                if not _SCALARS.issuperset(map(type, value)):
+                    pending.extend(value)
             elif isinstance(value, Templater):
                 pending.extend(value.unrendered())
             else:

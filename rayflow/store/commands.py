@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 import msgspec
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 
 from rayflow.model.commands import Command, TriggerRun
 from rayflow.model.errors import RayflowError
@@ -16,6 +16,7 @@ from rayflow.store.doorbell import Doorbell
 _LONGEST_ID = 250
 _COLUMNS = tables.command.c
 _PENDING = select(_COLUMNS.id, _COLUMNS.body).where(tables.COMMAND_IS_PENDING).order_by(_COLUMNS.id)
+_RESULT = select(_COLUMNS.error).where(_COLUMNS.id == bindparam("id"), _COLUMNS.finished)
 
 
 class Commands:
@@ -45,9 +46,7 @@ class Commands:
         return [(row.id, msgspec.convert(row.body, Command)) for row in self._database.fetch(_PENDING)]
 
     def result(self, command_id: int) -> CommandFinished | None:
-        rows = self._database.fetch(
-            select(_COLUMNS.error).where(_COLUMNS.id == command_id, _COLUMNS.finished)
-        )
+        rows = self._database.fetch(_RESULT, id=command_id)
         return CommandFinished(command_id, rows[0].error) if rows else None
 
 

@@ -80,9 +80,9 @@ class Database:
     def in_memory(cls) -> "Database":
         return cls(_sqlite_engine(":memory:", _InMemory, poolclass=StaticPool), "in memory")
 
-    def fetch(self, statement: Executable) -> Sequence[Any]:
+    def fetch(self, statement: Executable, **parameters: object) -> Sequence[Any]:
         with self._connect() as connection:
-            return connection.execute(statement).all()
+            return connection.execute(statement, parameters).all()
 
     def change(self, statement: Executable) -> Sequence[Any]:
         """Commit one statement, and give the rows that it returns."""

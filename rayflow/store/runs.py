@@ -37,6 +37,7 @@ from rayflow.store.tables import (
 from rayflow.store.values import ValueShelf, value_of
 from rayflow.store.waits import waits_of
 
+_ONE_RUN = select(dag_run).where(*(column == bindparam(column.name) for column in dag_run.primary_key))
 _DATE = func.coalesce(dag_run.c.logical_date, dag_run.c.run_after)
 
 
@@ -50,7 +51,8 @@ class Runs:
         self._cipher = database.cipher
 
     def get(self, key: RunKey) -> RunRecord | None:
-        return next(iter(records_of(RunRecord, self._fetch(_rows_of(dag_run, key)))), None)
+        rows = self._fetch(_ONE_RUN, dag_id=key.dag_id, run_id=key.run_id)
+        return next(iter(records_of(RunRecord, rows)), None)
 
     def find(self, request: FindRuns) -> list[RunRecord]:
         query, run = select(dag_run), dag_run.c
