@@ -38,34 +38,24 @@ class Turns:
             for shape, size in self.sizes.items()
         }
         workloads = [one for pair in pairs.values() for one in pair]
-        if not self.best:
-            self.best.update(self._tune([small for small, _ in pairs.values()], workloads))
-        for tuning in dict.fromkeys(self.best.values()):
+        found: dict[Shape, Result] = {}
+        # The first turn tries every tuning on every shape, at full size: a small trial can mislead.
+        for tuning in dict.fromkeys(self.best.values() or self.system.tunings):
             with self._serve(workloads, tuning) as run:
-                for shape in (shape for shape in pairs if self.best[shape] == tuning):
+                for shape in (shape for shape in pairs if self.best.get(shape, tuning) == tuning):
                     small, full = pairs[shape]
                     # A system may keep slow imports only once it has met them twice.
                     for _ in range(2 if shape.imports else 1):
                         run(small)
                     name = f"{shape.name} of {full.size}"
-                    figure = shape.figure(_noted(self.system, name, run(full)), full.size)
-                    yield Result(self.system.name, name, shape.unit, [figure], shape.higher_is_better, tuning)
-
-    def _tune(self, trials: Sequence[Workload], workloads: Sequence[Workload]) -> dict[Shape, str]:
-        """The first of the chains is the trial for all of them, and so is the first of the wide shapes."""
-        tunings = self.system.tunings
-        kinds = {one.shape.higher_is_better: one for one in reversed(trials)}
-        seconds: dict[bool, dict[str, float]] = {kind: {} for kind in kinds}
-        for tuning in tunings if len(tunings) > 1 else ():
-            with self._serve(workloads, tuning) as run:
-                run(trials[0])  # The first run waits for the services to finish starting.
-                for kind, trial in kinds.items():
-                    name = f"trial of {trial.shape.name}, {tuning}"
-                    seconds[kind][tuning] = _noted(self.system, name, run(trial))
-        best = {
-            kind: min(tried, key=tried.__getitem__, default=tunings[0]) for kind, tried in seconds.items()
-        }
-        return {one.shape: best[one.shape.higher_is_better] for one in trials}
+                    figure = shape.figure(_noted(self.system, f"{name}, {tuning}", run(full)), full.size)
+                    result = Result(
+                        self.system.name, name, shape.unit, [figure], shape.higher_is_better, tuning
+                    )
+                    if shape not in found or result.advantage_over(found[shape]) > 1:
+                        found[shape] = result
+        self.best.update((shape, result.tuning) for shape, result in found.items())
+        yield from found.values()
 
     @contextmanager
     def _serve(self, workloads: Sequence[Workload], tuning: str) -> Iterator[Callable[[Workload], float]]:
