@@ -22,7 +22,7 @@ from rayflow.model.pools import PoolRecord
 from rayflow.model.records import LaunchRecord
 from rayflow.model.spec import FixedLength, GroupSpec, OutputLength
 from rayflow.model.states import FINISHED_RUN_STATES, FINISHED_TASK_STATES, LaunchState, TaskState
-from rayflow.services import dispatcher, outages, term
+from rayflow.services import dispatcher, outages, term, unsettled
 from rayflow.services.callers import Callers
 from tests.engine.bench import dag, task
 from tests.engine.test_properties import random_tasks, with_everything
@@ -264,7 +264,7 @@ def simulate(store, seed):
     )
     commit = store.journal.commit
     with contextlib.ExitStack() as stack:
-        for module in (dispatcher, term, outages):
+        for module in (dispatcher, unsettled, term, outages):
             stack.enter_context(mock.patch.object(module, "time", clock))
         stack.enter_context(mock.patch.object(outages, "log"))
         stack.enter_context(mock.patch.object(term, "_now", world._date))
