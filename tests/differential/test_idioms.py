@@ -1,3 +1,5 @@
+import importlib.metadata
+
 import pytest
 
 from tests.differential import idioms, recordings
@@ -21,4 +23,7 @@ def test_what_loads_in_airflow_loads_with_its_graph(major, tmp_path):
     for name in REFUSED.keys() & theirs.keys():
         assert REFUSED[name] in mine.pop(name)
         del theirs[name]
+    if not any(importlib.metadata.distributions(name="apache-airflow-providers-common-sql")):
+        for graphs in (mine, theirs):
+            graphs.pop("provider_paths_of_1_10", None)
     assert mine == theirs
