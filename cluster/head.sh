@@ -8,9 +8,11 @@ set -euo pipefail
     exec ray start --head --port=6379 --num-cpus=0 --block "$@"
 ) &
 ray=$!
-trap 'rayflow stop || true; kill "$ray"; wait "$ray" || true; exit 0' TERM INT
+trap 'rayflow stop || true; exit 0' TERM INT
+trap 'kill "$ray" 2>/dev/null && wait "$ray" || true' EXIT
 
-until ray health-check --address=127.0.0.1:6379 2>/dev/null; do
+# With no address it must find the node as rayflow will, which it can only some time after the port answers.
+until ray health-check 2>/dev/null; do
     kill -0 "$ray"
     sleep 1
 done
