@@ -171,9 +171,13 @@ def next_executions(session: Session, dag_id: str, count: int = 1) -> list[Sched
 
 
 def pending_pauses(session: Session) -> dict[str, bool]:
-    """Read before the DAGs, so that one that is carried out meanwhile is not missed."""
+    return dict(pending_switches(session))
+
+
+def pending_switches(session: Session) -> list[tuple[str, bool]]:
+    """In order. Read before the DAGs, so that one that is carried out meanwhile is not missed."""
     pending = (one for _, one in session.store.commands.pending() if isinstance(one, PauseDag | TakeOver))
-    return {one.dag_id: one.paused for one in pending if one.paused is not None}
+    return [(one.dag_id, one.paused) for one in pending if one.paused is not None]
 
 
 def with_pause(dag: DagRecord, pending: dict[str, bool]) -> DagRecord:

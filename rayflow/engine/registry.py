@@ -132,6 +132,8 @@ class Registry:
         return DagRecord(dag_id=spec.dag_id, file=path, version_id="", paused=paused)
 
     def _put(self, dag: DagRecord) -> None:
+        if not (dag.paused or dag.was_unpaused):
+            dag = replace(dag, was_unpaused=True)
         if dag != self.dags.get(dag.dag_id):
             self._unindex(dag.dag_id)
             self._index(dag)

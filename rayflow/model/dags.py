@@ -31,6 +31,8 @@ class DagRecord(Struct, frozen=True, kw_only=True):
     present: bool = True
     """Its file still defines it."""
     paused: bool = True
+    was_unpaused: bool = False
+    """Now or ever. After that, an import from Airflow leaves its pause alone."""
     cause: str = ""
     """Why it is paused, or why it gets no scheduled runs."""
     last_run: ScheduledRun | None = None

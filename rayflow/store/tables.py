@@ -12,6 +12,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
     text,
 )
 
@@ -273,6 +274,7 @@ dag = Table(
     _required("allowed_run_types", Json),
     _required("assets", Json),
     _required("pools", Json),
+    Column("was_unpaused", Boolean, nullable=False, server_default=false()),
 )
 
 backfill = Table(

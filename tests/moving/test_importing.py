@@ -196,6 +196,18 @@ def test_dags_move_one_at_a_time_while_both_schedulers_run(airflow, bring, cli, 
     assert own == ["strict 2024-03-29", "strict 2024-03-30", "strict 2024-03-31"]
 
 
+@pytest.mark.parametrize("major", ["3"])
+def test_a_dag_that_was_paused_here_stays_so_though_it_has_not_run_here(airflow, bring, cli):
+    def is_paused(flags=""):
+        return by_dag(bring(f"--dag by_hand {flags}"))["by_hand"]["is_paused"]
+
+    assert not is_paused()
+    with standalone(airflow.home / "dags"):
+        cli("dags pause by_hand")
+    assert is_paused()
+    assert not is_paused("--unpause")
+
+
 def test_a_dag_with_a_running_task_stays_paused(airflow, bring):
     airflow.sql("UPDATE task_instance SET state = 'running' WHERE state IS NULL")
     strict = by_dag(bring("--dag strict --unpause"))["strict"]

@@ -106,6 +106,7 @@ def test_it_opens_whole(dump, home, database_url):
             ("last", None, 0),
         ]
         assert dags.next_executions(session, "kept")[0].run_after == datetime(2099, 1, 1, 6, tzinfo=UTC)
+        assert session.store.dags.all()[0].was_unpaused
         assert pools.get_pool(session, "narrow").slots == 2
         assert len(assets.list_events(session)) == 1
         assert accounts.authenticate(session, "admin", "stored", "here").roles == ("Admin",)

@@ -16,7 +16,7 @@ class Situation(NamedTuple):
     other_version: bool
     """The file reads here as the other Airflow, which gives its runs other dates."""
     paused_here: bool | None
-    """`None` unless it has moved already: it is unpaused here, or has had a scheduled run here."""
+    """`None` unless it has moved already: it is unpaused here, or has been."""
     has_run_here: bool
     """It has had a scheduled run here."""
     unpause: bool

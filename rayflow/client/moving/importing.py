@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rayflow.client.auditing import AuditedSession
-from rayflow.client.dags import pending_pauses
+from rayflow.client.dags import pending_switches
 from rayflow.client.moving.handover import Handover, Situation, decide
 from rayflow.client.moving.history import HistoryCopy
 from rayflow.client.moving.installation import Installation
@@ -72,9 +72,11 @@ class _Import:
     def __init__(self, airflow: Installation, session: Session, wishes: Wishes, report: Report) -> None:
         self._airflow, self._session, self._wishes, self._report = airflow, session, wishes, report
         self._store = session.store
-        pending = pending_pauses(session)
+        pending = pending_switches(session)
         self._known = self._store.dags.all()
-        self._paused = {dag.dag_id: dag.paused for dag in self._known} | pending
+        self._paused = {dag.dag_id: dag.paused for dag in self._known} | dict(pending)
+        self._moved = {dag.dag_id for dag in self._known if dag.was_unpaused}
+        self._moved |= {dag_id for dag_id, paused in pending if not paused}
 
     def run(
         self,
@@ -161,7 +163,7 @@ class _Import:
     def _bring_dag(self, dag: StagedDag, paused_there: bool, advance: Callable[[int], None]) -> None:
         dag_id, airflow, report = dag.spec.dag_id, self._airflow, self._report
         unfinished = airflow.history.unfinished(dag_id)
-        paused_here = self._paused_if_moved(dag_id)
+        paused_here = self._paused[dag_id] if dag_id in self._moved else None
         handover = self._decide(dag, paused_there, paused_here, len(unfinished))
         last_run = self._last_run(dag_id, () if handover.carries_on else unfinished)
         # First, so that a scheduler which is catching up stops making the runs that are about to arrive.
@@ -193,10 +195,6 @@ class _Import:
         goes_on = f"{len(history.unfinished)} unfinished go on here" if history.unfinished else ""
         report.dags.append(DagOutcome(dag_id, history.copied, handover.paused, handover.cause or goes_on))
         report.warnings += [f"{dag_id}: {handover.warning}"] if handover.warning else []
-
-    def _paused_if_moved(self, dag_id: str) -> bool | None:
-        paused = self._paused.get(dag_id)
-        return None if paused and not self._store.imports.has_scheduled(dag_id) else paused
 
     def _decide(
         self, dag: StagedDag, paused_there: bool, paused_here: bool | None, unfinished: int

@@ -1,4 +1,4 @@
-"""Blobs, the state stores, and the cache of results."""
+"""Blobs, the state stores, the cache of results, and whether a DAG was ever unpaused."""
 
 from typing import Any
 
@@ -34,6 +34,9 @@ def _keys(names: str) -> list[sa.Column[Any]]:
 def upgrade() -> None:
     op.add_column("xcom", sa.Column("blob", sa.Text))
     op.add_column("service", sa.Column("figures", sa.Text))
+    op.add_column("dag", sa.Column("was_unpaused", sa.Boolean, nullable=False, server_default=sa.false()))
+    scheduled = "SELECT dag_id FROM dag_run WHERE run_type IN ('scheduled', 'asset_triggered')"
+    op.execute(f"UPDATE dag SET was_unpaused = (NOT paused OR dag_id IN ({scheduled}))")
     map_index = sa.Column("map_index", sa.Integer, primary_key=True, autoincrement=False)
     until_success = sa.Column("until_success", sa.Boolean, nullable=False)
     _create("task_state", [*_keys("dag_id run_id task_id"), map_index], until_success)
