@@ -52,19 +52,24 @@ def run(
     for notice in report.notices:
         print(notice, file=sys.stderr)
     this_run = Run(session, command.key)
+
+    def note(event: str) -> None:
+        if not isinstance(session, ClusterSession):  # There, the scheduler does.
+            audit(event, dag_id=command.key.dag_id, run_id=command.key.run_id)
+
     # SIGINT too, since a shell starts a background job with it ignored.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:
         with progress.showing(this_run) as follow:
             session.send(prepare(session, settings, report.shipment, command))
-            if not isinstance(session, ClusterSession):
-                audit("trigger_run", dag_id=command.key.dag_id, run_id=command.key.run_id)
+            note("trigger_run")
             follow()
     except KeyboardInterrupt:
         print("Cancelling the run. Press Ctrl-C again to leave without waiting.", file=sys.stderr)
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         session.send(CancelRun(key=command.key, cause="cancelled from the terminal"))
+        note("cancel_run")
         this_run.wait()
     raise typer.Exit(results.show_ended_run(this_run, output))
 

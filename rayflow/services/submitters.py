@@ -2,11 +2,13 @@
 
 import operator
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
 import rayflow
+from rayflow.model.accounts import AuditEntry
 from rayflow.model.commands import CancelRun, TriggerRun
 from rayflow.model.errors import RayflowError
 from rayflow.store import Store
@@ -32,4 +34,12 @@ def serve(store: Store, version: str, method: str, encoded: bytes) -> Any:
     if method == "commands.add" and not isinstance(arguments[0], TriggerRun | CancelRun):
         raise RayflowError(_REFUSAL)
     result = operator.attrgetter(method)(store)(*arguments)
+    if method == "commands.add":
+        store.accounts.record(_audit_entry(arguments[0]))
     return list(result) if isinstance(result, Iterator) else result
+
+
+def _audit_entry(command: TriggerRun | CancelRun) -> AuditEntry:
+    """Ray does not say who is calling."""
+    key, event = command.key, str(command.__struct_config__.tag)
+    return AuditEntry(at=datetime.now(UTC), username="ray", event=event, dag_id=key.dag_id, run_id=key.run_id)

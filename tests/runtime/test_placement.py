@@ -54,6 +54,7 @@ def _started(postgres, tmp_path_factory):
         cluster.started = command("start")
         assert cluster.started.returncode == 0, cluster.started.stderr
         session = current_session()[0]
+        cluster.store = session.store
         patch.undo()
         yield cluster, variables
         session.close()
@@ -198,7 +199,7 @@ def _no_database(cluster, monkeypatch, tmp_path):
 
 
 @pytest.mark.usefixtures("_no_database")
-def test_a_program_that_has_initialised_ray_submits_follows_and_cancels_with_no_database_address():
+def test_a_program_that_has_initialised_ray_submits_follows_and_cancels_with_no_database_address(cluster):
     program = """
 import json, os, time, ray, rayflow
 ray.init(os.environ.pop("RAY_ADDRESS"))
@@ -221,6 +222,8 @@ print(json.dumps([node, len(large) >> 20, again.tasks[0].try_number, slow.wait(6
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout) == ["general", 2, 1, "failed"]
+    entries, _ = cluster.store.accounts.history(limit=9, dag_id="script", username="ray")
+    assert [entry.event for entry in entries] == ["cancel_run", *["trigger_run"] * 3]
 
 
 @pytest.mark.usefixtures("_no_database")
