@@ -1,7 +1,6 @@
 """Runs the web server: in this process, or in a child that `standalone` looks after."""
 
 import contextlib
-import gc
 import pickle
 import socket
 import subprocess
@@ -14,6 +13,7 @@ from rayflow.client.session import open_session
 from rayflow.model.errors import RayflowError
 from rayflow.services.service_logs import configure_logging
 from rayflow.settings import Settings
+from rayflow.worker.collector import collect_seldom
 from rayflow.worker.links import public_environment
 from rayflow.worker.tree import die_with_parent
 
@@ -55,7 +55,7 @@ def serve(settings: Settings, listener: socket.socket) -> None:
     config = uvicorn.Config(
         app, log_config=None, log_level="warning", server_header=False, timeout_graceful_shutdown=1, ws="none"
     )
-    gc.freeze()  # Or each full collection walks all the libraries, which takes as long as the slowest page.
+    collect_seldom()
     uvicorn.Server(config).run([listener])
 
 
